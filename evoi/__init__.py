@@ -1,0 +1,1 @@
+"""What to ask: the value of questions, strategies, interviews and experiments."""

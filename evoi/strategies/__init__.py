@@ -1,0 +1,1 @@
+"""Ways to pick the next question, one to a module."""

@@ -1,0 +1,1 @@
+"""Passes over a Markov chain, given a matrix of log-likelihoods."""

@@ -1,0 +1,1 @@
+"""Optimal values of many rewards on one set of dynamics."""

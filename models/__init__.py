@@ -1,0 +1,1 @@
+"""What a user declares: worlds, rewards, people, beliefs and chains."""

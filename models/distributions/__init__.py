@@ -1,0 +1,1 @@
+"""Everything that imports PyMC. The exact path never loads this package."""

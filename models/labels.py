@@ -1,0 +1,99 @@
+"""The one place where labels become positions."""
+
+import difflib
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from askwise.inference.arrays import Ints
+
+
+class Labels:
+    """Distinct hashable names for the positions ``0..count-1``.
+
+    Parameters
+    ----------
+    kind
+        What is being named, such as ``"state"``. It appears in errors and names the index.
+    count
+        How many there are.
+    names
+        The labels, in order. By default the positions themselves.
+    """
+
+    def __init__(self, kind: str, count: int, names: Iterable[Hashable] | None = None) -> None:
+        self.kind = kind
+        self.names: tuple[Any, ...] = tuple(range(count) if names is None else map(_plain, names))
+        if len(self.names) != count:
+            raise ValueError(f"expected {count} {kind} labels, but got {len(self.names)}")
+        self._positions = {name: position for position, name in enumerate(self.names)}
+        if len(self._positions) < count:
+            [(repeated, _)] = Counter(self.names).most_common(1)
+            raise ValueError(f"the {kind} label {repeated!r} is used more than once")
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.names)
+
+    def __getitem__(self, position: int | np.integer) -> Any:
+        return self.names[position]
+
+    def __contains__(self, label: object) -> bool:
+        try:
+            return label in self._positions
+        except TypeError:
+            return False
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(repr, self.names[:6]))
+        return f"[{shown}, ... {len(self)} in all]" if len(self) > 6 else f"[{shown}]"
+
+    @functools.cached_property
+    def index(self) -> pd.Index:
+        """The labels as a pandas index. Tuples stay whole."""
+        mixed = len(set(map(type, self.names))) > 1
+        return pd.Index(
+            self.names, name=self.kind, dtype=object if mixed else None, tupleize_cols=False
+        )
+
+    @property
+    def coords(self) -> list[Any]:
+        """The labels in a form that ArviZ and netCDF can store: all integers, or all text."""
+        if all(type(name) is int for name in self.names):
+            return list(self.names)
+        return [str(name) for name in self.names]
+
+    def position(self, label: Any) -> int:
+        """Find a label, or raise an error that suggests the nearest known one."""
+        if label in self:
+            return self._positions[label]
+        raise ValueError(self.describe_unknown(label))
+
+    def positions(self, labels: Iterable[Any]) -> Ints:
+        """Find many labels, looking each distinct one up once."""
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            raise TypeError(f"expected a sequence of {self.kind} labels, but got {labels!r}")
+        if not isinstance(labels, np.ndarray | pd.Series | pd.Index) or labels.ndim != 1:
+            labels = np.fromiter(map(_plain, labels), dtype=object)
+        codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+        return np.array([self.position(label) for label in distinct], dtype=np.intp)[codes]
+
+    def describe_unknown(self, label: Any) -> str:
+        """Say that a label is unknown, and what was probably meant."""
+        by_text = {str(name).casefold(): name for name in self.names}
+        nearest = difflib.get_close_matches(str(label).casefold(), by_text, n=1)
+        if nearest and (isinstance(label, str) or isinstance(by_text[nearest[0]], str)):
+            return f"unknown {self.kind} {_plain(label)!r}; did you mean {by_text[nearest[0]]!r}?"
+        return f"unknown {self.kind} {_plain(label)!r}; the known ones are {self}"
+
+
+def _plain(label: Any) -> Any:
+    if isinstance(label, np.generic):
+        return label.item()
+    return tuple(map(_plain, label)) if isinstance(label, np.ndarray | list) else label

@@ -1,0 +1,1 @@
+"""Kinds of question, one to a module."""
