@@ -1,0 +1,159 @@
+"""Entry points for compiled graphs: one-step terms, their gradient, and simulation.
+
+They choose between `scaled` and `logspace` as `passes` does, but without returning to Python,
+and take arrays of any layout. `scaled` describes the arguments.
+"""
+
+import math
+
+import numpy as np
+
+from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.chains import logspace, paths, scaled
+from askwise.inference.chains.edges import dense_edges
+from askwise.inference.chains.evidence import Evidence
+from askwise.inference.compiled import kernel, subroutine
+
+# One width for any number of states, which may be unknown until the call. Most fits have few.
+_WIDTH = (0,) * 4
+
+
+@subroutine
+def _spans(initial: Floats, transitions: Floats, lengths: Ints, steps: int) -> Ints:
+    """Check the shapes, on which the kernels rely, and find where each sequence lies."""
+    states = len(initial)
+    if transitions.shape[1] != states or transitions.shape[2] != states:
+        raise ValueError("initial and transition disagree about the number of states")
+    if len(transitions) != 1 and len(transitions) < steps - 1:
+        raise ValueError("a transition that varies with time needs one matrix per move")
+    spans = np.empty((len(lengths), 2), np.intp)
+    end = 0
+    for sequence in range(len(lengths)):
+        if lengths[sequence] < 1:
+            raise ValueError("a sequence needs at least one step")
+        spans[sequence, 0] = end
+        end += lengths[sequence]
+        spans[sequence, 1] = end
+    if end != steps:
+        raise ValueError("lengths do not add up to the number of observations")
+    return spans
+
+
+@subroutine
+def _as_evidence(table: Floats) -> Evidence:
+    return Evidence(np.ascontiguousarray(table), np.empty(0, np.intp), np.empty(0))
+
+
+@kernel
+def terms_and_trace(
+    initial: Floats, transitions: Floats, table: Floats, lengths: Ints
+) -> tuple[Floats, Floats, Floats, Mask]:
+    """Return the one-step terms (T,), followed by what `pull_back` needs from this pass."""
+    steps, states = table.shape
+    spans = _spans(initial, transitions, lengths, steps)
+    if states != len(initial):
+        raise ValueError("the chain and its emissions disagree about the number of states")
+    initial, transitions = initial.copy(), transitions.copy()
+    evidence, filtered = _as_evidence(table), np.empty((steps, states))
+    terms, normalisers = np.empty(steps), np.empty(steps)
+
+    totals = scaled.forward(
+        initial, transitions, evidence, spans, filtered, normalisers, terms, _WIDTH
+    )
+    in_logs = np.empty(len(spans), np.bool_)
+    for sequence in range(len(spans)):
+        in_logs[sequence] = math.isnan(totals[sequence])
+        if in_logs[sequence]:
+            incoming, span = dense_edges(transitions, np.True_), spans[sequence : sequence + 1]
+            logspace.forward(initial, incoming, evidence, span, filtered, terms)
+        else:
+            for step in range(spans[sequence, 0], spans[sequence, 1]):
+                terms[step] += math.log(normalisers[step])
+    return terms, filtered, normalisers, in_logs
+
+
+@kernel
+def pull_back(
+    initial: Floats,
+    transitions: Floats,
+    table: Floats,
+    lengths: Ints,
+    terms: Floats,
+    filtered: Floats,
+    normalisers: Floats,
+    in_logs: Mask,
+    cotangent: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """Differentiate ``cotangent @ terms`` with respect to `initial`, `transitions` and `table`.
+
+    An impossible sequence adds nothing.
+    """
+    spans = _spans(initial, transitions, lengths, len(table))
+    transitions, evidence = transitions.copy(), _as_evidence(table)
+    by_initial, by_transitions = np.zeros(len(initial)), np.zeros(transitions.shape)
+    by_table = np.zeros(table.shape)
+
+    # A term is the difference between the log-likelihoods of two successive prefixes.
+    weights = np.empty(len(table))
+    for first, stop in spans:
+        for step in range(first, stop):
+            weights[step] = cotangent[step] - (cotangent[step + 1] if step + 1 < stop else 0.0)
+
+    gradients = by_table, by_initial, by_transitions
+    fast = _select(spans, in_logs, np.False_)
+    scaled.backward(transitions, evidence, fast, filtered, normalisers, weights, *gradients, _WIDTH)
+    if len(fast) < len(spans):
+        possible = in_logs.copy()
+        for sequence in range(len(spans)):
+            possible[sequence] &= terms[spans[sequence, 1] - 1] > -np.inf
+        slow = _select(spans, possible, np.True_)
+        _pull_back_logs(transitions, evidence, slow, filtered, terms, weights, gradients)
+    return by_initial, by_transitions, by_table
+
+
+@subroutine
+def _select(spans: Ints, flags: Mask, wanted: np.bool_) -> Ints:
+    chosen, count = np.empty_like(spans), 0
+    for sequence in range(len(spans)):
+        chosen[count, 0], chosen[count, 1] = spans[sequence, 0], spans[sequence, 1]
+        count += flags[sequence] == wanted
+    return chosen[:count]
+
+
+@subroutine
+def _pull_back_logs(
+    transitions: Floats,
+    evidence: Evidence,
+    spans: Ints,
+    log_filtered: Floats,
+    terms: Floats,
+    weights: Floats,
+    gradients: tuple[Floats, Floats, Floats],
+) -> None:
+    """Logs cannot hold a negative weight, so each sign gets its own pass."""
+    outgoing, table = dense_edges(transitions, np.False_), evidence.table
+    for sign in 1.0, -1.0:
+        part, largest = np.empty(len(weights)), 0.0
+        for step in range(len(weights)):
+            part[step] = max(sign * weights[step], 0.0)
+            largest = max(largest, part[step])
+        if largest > 0:
+            found = np.zeros(table.shape), np.zeros(table.shape[1]), np.zeros(transitions.shape)
+            logspace.backward(outgoing, evidence, spans, log_filtered, terms, part, *found)
+            _add(gradients[0].ravel(), sign, found[0].ravel())
+            _add(gradients[1], sign, found[1])
+            _add(gradients[2].ravel(), sign, found[2].ravel())
+
+
+@subroutine
+def _add(total: Floats, sign: float, part: Floats) -> None:
+    for entry in range(len(total)):
+        total[entry] += sign * part[entry]
+
+
+@kernel
+def walk(initial: Floats, transitions: Floats, lengths: Ints, uniforms: Floats) -> Ints:
+    """Run the chain forwards, using one of `uniforms` (T,) per step."""
+    spans = _spans(initial, transitions, lengths, len(uniforms))
+    outgoing = dense_edges(transitions.copy(), np.False_)
+    return paths.walk(initial.copy(), outgoing, spans, uniforms.copy())

@@ -1,0 +1,149 @@
+"""Log-likelihoods by step and state, and the window through which the dense passes read them.
+
+A pass never holds more than a window's worth of derived numbers. They stay in the CPU's cache,
+and a long sequence costs no more per step than a short one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from askwise.inference.arrays import Floats, Ints, frozen
+from askwise.inference.chains.blocks import Width, block_count, lane_max, load, splat, store
+from askwise.inference.compiled import subroutine
+from askwise.inference.lanes import if_greater, maximum
+
+#: The least that a likelihood other than 0 may be, relative to the best at its step.
+FAINTEST = 1e-130
+
+_WINDOW = 2048  # floats
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_LOG2_HEAD = 0.693145751953125  # few enough bits that its multiples are exact
+_LOG2_TAIL = 1.4286068203094172e-06
+
+
+def _readable(array: ArrayLike, dtype: type) -> np.ndarray:
+    # numba compiles once for writable arrays and again for read-only ones.
+    return frozen(np.ascontiguousarray(array, dtype).view())
+
+
+class Evidence(NamedTuple):
+    """A (T, K) matrix of log-likelihoods, possibly in a shorter form. Use the constructors."""
+
+    table: Floats
+    rows: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, table: ArrayLike, rows: ArrayLike | None = None) -> "Evidence":
+        """Step t has ``table[t]``, or ``table[rows[t]]`` so that what repeats is stored once."""
+        logs, picks = _readable(table, float), _readable([] if rows is None else rows, np.intp)
+        if logs.ndim != 2 or picks.ndim != 1:
+            raise ValueError(f"log-likelihoods must have shape (time, states), not {logs.shape}")
+        if not logs.size or (rows is not None and not len(picks)):
+            raise ValueError("a sequence needs at least one step")
+        if len(picks) and picks.view(np.uintp).max() >= len(logs):
+            raise ValueError(f"rows must lie between 0 and {len(logs) - 1}")
+        if not logs.max() < np.inf:
+            row, state = np.argwhere(~(logs < np.inf))[0]
+            raise ValueError(
+                f"the log-likelihood of observation {row} under state {state} is {logs[row, state]}"
+            )
+        return cls(logs, picks, _readable([], float))
+
+    @classmethod
+    def normal(cls, values: Floats, means: Floats, deviations: Floats) -> "Evidence":
+        """Normal densities of `values` (T,), found as they are read. NaN is a missing value."""
+        heights = -np.log(deviations * math.sqrt(2 * math.pi))
+        parameters = cls.of([means, math.sqrt(0.5) / deviations, heights])
+        if np.ndim(values) != 1 or not len(values):
+            raise ValueError(f"expected one value per step, but got shape {np.shape(values)}")
+        return parameters._replace(values=_readable(values, float))
+
+    @property
+    def steps(self) -> int:
+        """T."""
+        return len(self.values) or len(self.rows) or len(self.table)
+
+    def tabulated(self) -> "Evidence":
+        """The same evidence with any normal densities worked out."""
+        if not len(self.values):
+            return self
+        means, scales, heights = self.table
+        with np.errstate(over="ignore"):
+            logs = heights - ((self.values[:, None] - means) * scales) ** 2
+        logs[np.isnan(self.values)] = 0
+        return Evidence.of(logs)
+
+    def matrix(self) -> Floats:
+        """All of it, (T, K)."""
+        return self.table[self.rows] if len(self.rows) else self.tabulated().table
+
+    def repeated(self, copies: int) -> "Evidence":
+        """The evidence for a chain whose states are `copies` runs of these K."""
+        return self._replace(table=frozen(np.tile(self.table, copies))) if copies > 1 else self
+
+
+@subroutine
+def open_window(evidence: Evidence, width: Width) -> Floats:
+    """Allocate a window. If steps share rows it holds them all, and never has to move."""
+    table, rows, _ = evidence
+    window = np.empty((len(table) if len(rows) else _WINDOW // table.shape[1] + 1, table.shape[1]))
+    if len(rows):
+        move_window(window, evidence, np.intp(0), width)
+    return window
+
+
+@subroutine
+def move_window(window: Floats, evidence: Evidence, first: int, width: Width) -> int:
+    """Fill a window with log-likelihoods from step `first` on. Return how many rows there were."""
+    table, _, values = evidence
+    blocks, zero = block_count(table.shape[1], width), splat(0.0, width)
+    count = min(len(window), (len(values) or len(table)) - first)
+    for block in range(blocks):
+        if len(values):
+            means, scales = load(table, 0, block, zero), load(table, 1, block, zero)
+            heights = load(table, 2, block, zero)
+            for row in range(count):
+                value = values[np.uintp(first + row)]
+                distance = (value - means) * scales
+                logs = if_greater(abs(value), -1.0, heights - distance * distance, 0.0)  # NaN: 0
+                store(window, row, block, logs)
+        else:
+            for row in range(count):
+                store(window, row, block, load(table, first + row, block, zero))
+    return count
+
+
+@subroutine
+def exponentiate(window: Floats, count: int, peaks: Floats, width: Width) -> None:
+    """Take each row's largest out into `peaks`, and leave likelihoods relative to it."""
+    states = window.shape[1]
+    blocks, nothing = block_count(states, width), splat(-np.inf, width)
+    for row in range(count):
+        best = load(window, row, 0, nothing)
+        for block in range(1, blocks):
+            best = maximum(best, load(window, row, block, nothing))
+        peaks[row] = lane_max(best)
+    for row in range(count):
+        for block in range(blocks):
+            store(window, row, block, load(window, row, block, nothing) - peaks[row])
+    _exponentiate_all(window.ravel(), count * states)
+
+
+@subroutine
+def _exponentiate_all(logs: Floats, count: int) -> None:
+    """``exp`` for numbers up to 0, kept above `FAINTEST`. Unlike libm's, it vectorises."""
+    for entry in range(count):
+        bounded = maximum(math.log(FAINTEST), logs[entry])
+        halvings = np.rint(bounded * (1 / math.log(2)))
+        rest = bounded - halvings * _LOG2_HEAD - halvings * _LOG2_TAIL
+        series = 0.0
+        for coefficient in _TAYLOR:
+            series = series * rest + coefficient
+        # Adding 2^52 leaves the biased exponent in the low bits, to be shifted into place.
+        exponent = np.float64(halvings + (2.0**52 + 1023)).view(np.int64)
+        power = np.int64(exponent << 52).view(np.float64)
+        logs[entry] = 0.0 if logs[entry] == -np.inf else series * power

@@ -1,0 +1,202 @@
+"""The fast forward and backward passes, which multiply probabilities.
+
+Such a pass goes silently wrong if a state's share underflows and the evidence later returns to
+it. Three bounds rule that out:
+
+- A likelihood that is not zero is raised to at least `evidence.FAINTEST` times the best at its step.
+- A predicted probability that is not zero must be at least `FLOOR`, as must each step's total.
+- A transition probability that is not zero must be at least `RAREST`.
+
+Their product is a normal float, so nothing underflows and every zero is a true zero. The first
+bound moves the quantities in the second by a fraction of at most ``FAINTEST / FLOOR``. A sequence
+that breaks a bound is reported, and the caller runs it through `logspace` instead.
+
+Shapes
+------
+initial : (K,)
+transitions : (1, K, K), or (moves, K, K) where entry t leads from step t to step t + 1
+spans : (sequences, 2) the first step of each sequence, and one past its last
+"""
+
+import math
+
+import numpy as np
+
+from askwise.inference.arrays import Floats, Ints
+from askwise.inference.chains.blocks import (
+    Width,
+    aligned_zeros,
+    block_count,
+    lane_sum,
+    load,
+    product,
+    splat,
+    store,
+    tile,
+)
+from askwise.inference.chains.evidence import Evidence, exponentiate, move_window, open_window
+from askwise.inference.compiled import kernel, subroutine
+from askwise.inference.lanes import absolute, any_greater, as_lanes, if_greater, maximum, minimum
+
+FLOOR = 1e-100
+RAREST = 1e-70
+
+#: The derivative with respect to a probability of exactly 0 can exceed any float. It stops here,
+#: so that the zero it is later multiplied by gives 0 and not NaN.
+STEEPEST = 1e150
+
+_RESCALE_BELOW = 1e-20
+
+
+@subroutine
+def _has_rare_moves(transitions: Floats) -> bool:
+    rare = False
+    for probability in transitions.reshape(-1):
+        rare |= (probability > 0) & (probability < RAREST)
+    return rare
+
+
+@kernel
+def forward(
+    initial: Floats,
+    transitions: Floats,
+    evidence: Evidence,
+    spans: Ints,
+    filtered: Floats,
+    normalisers: Floats,
+    offsets: Floats,
+    width: Width,
+) -> Floats:
+    """Return each sequence's log-likelihood, or NaN where this pass cannot be trusted.
+
+    Unless they are empty, `filtered` (T, K) receives the filtered probabilities, `normalisers`
+    (T,) what each step was divided by, and `offsets` (T,) the log of what its likelihoods were
+    divided by. A step's log predictive probability is ``log(normaliser) + offset``.
+    """
+    totals = np.full(len(spans), np.nan)
+    if _has_rare_moves(transitions):
+        return totals
+    states, rows, zero = len(initial), evidence.rows, splat(0.0, width)
+    blocks, latest = block_count(states, width), zero
+    tiles = as_lanes(tile(transitions, np.False_, 0.0, width), width)
+    start = initial.reshape(1, states)
+    # Steps take turns to write the two halves.
+    shares = aligned_zeros(2 * blocks * len(width)).reshape(2, blocks * len(width))
+    share_blocks = as_lanes(shares.reshape(2, blocks, len(width)), width)
+    window, low, high = open_window(evidence, width), 0, 0
+    peaks = np.empty(len(window))
+    if len(rows):
+        exponentiate(window, len(window), peaks, width)
+
+    for sequence in range(len(spans)):
+        first, stop = spans[sequence, 0], spans[sequence, 1]
+        # Peaks are summed in two stages: a million small additions to one total would drift.
+        log_scale, recent_peaks, mass, weak = 0.0, 0.0, 1.0, False
+        for step in range(first, stop):
+            if not len(rows) and step >= high:
+                low, high = step, step + move_window(window, evidence, step, width)
+                exponentiate(window, high - low, peaks, width)
+            at = np.uintp(step)
+            row = np.uintp(rows[at] if len(rows) else step - low)
+            move = np.uintp(step - 1 if len(tiles) > 1 else 0)
+            now, before = step & 1, ~step & 1
+            summed = zero
+            for block in range(blocks):
+                if step == first:
+                    predicted = load(start, 0, block, zero)
+                else:
+                    predicted = product(shares, before, latest, tiles, move, block, width)
+                weak |= any_greater(if_greater(predicted, 0.0, FLOOR, 0.0), predicted)
+                share_blocks[now, block] = latest = predicted * load(window, row, block, zero)
+                summed = summed + latest if block else latest
+            total = lane_sum(summed)
+            recent_peaks += peaks[row]
+            if len(filtered):
+                normalisers[at] = total / mass
+                for block in range(blocks):
+                    store(filtered, step, block, share_blocks[now, block] * (1 / total))
+            if len(offsets):
+                offsets[at] = peaks[row]
+            mass = total
+            # Dividing at every step would make each step wait for the sum of the one before.
+            if not _RESCALE_BELOW < total < 2:
+                if weak or not total >= FLOOR:
+                    weak = True
+                    break
+                for block in range(blocks):
+                    share_blocks[now, block] = latest = share_blocks[now, block] * (1 / total)
+                log_scale += recent_peaks + math.log(total)
+                recent_peaks, mass = 0.0, 1.0
+        if not weak:
+            totals[sequence] = log_scale + recent_peaks + math.log(mass)
+    return totals
+
+
+@kernel
+def backward(
+    transitions: Floats,
+    evidence: Evidence,
+    spans: Ints,
+    filtered: Floats,
+    normalisers: Floats,
+    weights: Floats,
+    smoothed: Floats,
+    initial_gradient: Floats,
+    transition_gradient: Floats,
+    width: Width,
+) -> None:
+    """Smooth the sequences that `forward` vouched for. `smoothed` may be `filtered` itself.
+
+    With `weights` (T,) that are not empty, differentiate the sum over t of ``weights[t]`` times
+    the log-likelihood of the sequence up to step t. `smoothed` then receives the gradient with
+    respect to the log-likelihoods, and the other two gradients are added to.
+    """
+    states, rows, zero = filtered.shape[1], evidence.rows, splat(0.0, width)
+    blocks, latest = block_count(states, width), zero
+    tiles = as_lanes(tile(transitions, np.True_, 0.0, width), width)
+    # How well each state at a step explains that step and all later ones.
+    support = aligned_zeros(2 * blocks * len(width)).reshape(2, blocks * len(width))
+    support_blocks = as_lanes(support.reshape(2, blocks, len(width)), width)
+    flows = np.zeros((len(transition_gradient), states, blocks * len(width)))
+    flow_blocks = as_lanes(flows.reshape(len(flows), states, blocks, len(width)), width)
+    window, low = open_window(evidence, width), len(filtered)
+    peaks = np.empty(len(window))
+    if len(rows):
+        exponentiate(window, len(window), peaks, width)
+
+    for sequence in range(len(spans) - 1, -1, -1):
+        first, stop = spans[sequence, 0], spans[sequence, 1]
+        for step in range(stop - 1, first - 1, -1):
+            if not len(rows) and step < low:
+                low = max(step + 1 - len(window), 0)
+                exponentiate(window, move_window(window, evidence, low, width), peaks, width)
+            at = np.uintp(step)
+            row = np.uintp(rows[at] if len(rows) else step - low)
+            move = np.uintp(step if len(tiles) > 1 else 0)
+            now, after = step & 1, ~step & 1
+            last = step == stop - 1
+            if len(weights) and not last:
+                for state in range(states):
+                    share = filtered[at, state]
+                    for block in range(blocks):
+                        flow_blocks[move, state, block] += share * support_blocks[after, block]
+            surprise = 1 / normalisers[at]
+            for block in range(blocks):
+                future = zero
+                if not last:
+                    future = product(support, after, latest, tiles, move, block, width)
+                if len(weights) or last:
+                    future += weights[at] if len(weights) else 1.0
+                store(smoothed, step, block, load(filtered, step, block, zero) * future)
+                future *= load(window, row, block, zero) * surprise
+                if any_greater(absolute(future), STEEPEST):
+                    future = maximum(minimum(future, STEEPEST), -STEEPEST)
+                support_blocks[now, block] = latest = future
+        if len(weights):
+            for state in range(states):
+                initial_gradient[state] += support[first & 1, state]
+
+    for matrix in range(len(flows)):
+        for i in range(states):
+            for j in range(states):
+                transition_gradient[matrix, i, j] += flows[matrix, i, j]

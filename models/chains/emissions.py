@@ -1,0 +1,186 @@
+"""What a hidden state emits: each kind turns observations into log-likelihoods, and draws them."""
+
+import copy
+from collections.abc import Hashable, Iterable
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from askwise.inference.arrays import Floats, Ints, frozen
+from askwise.inference.chains.evidence import Evidence
+from askwise.models.chains import families
+from askwise.models.checks import distributions
+from askwise.models.labels import Labels
+
+
+class Emission(Protocol):
+    """The link from states to observations."""
+
+    #: The shape of one observation.
+    shape: tuple[int, ...]
+
+    def evidence(self, values: np.ndarray) -> Evidence:
+        """Score observations (T, *shape). A missing one scores 0 under every state."""
+
+    def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
+        """Draw an observation for each state in `path` (T,)."""
+
+
+def as_emission(emission: Any, states: int, symbols: Iterable[Hashable] | None) -> Emission:
+    """Recognise what a user passed as an emission."""
+    listed = isinstance(emission, list | tuple) and any(map(families.is_distribution, emission))
+    if not (listed or emission is None or families.is_distribution(emission)):
+        return Categorical(emission, states, symbols)
+    if symbols is not None:
+        raise ValueError("symbols name the columns of an emission matrix, but there is none")
+    if emission is None:
+        return Precomputed(states)
+    # A frozen distribution keeps the caller's arrays.
+    return (PerState if listed else Batched)(copy.deepcopy(emission), states)
+
+
+def as_numbers(values: np.ndarray) -> Floats:
+    """Read observations as floats, with NaN for any kind of missing value."""
+    if values.dtype == object:
+        values = np.where(pd.isna(values), np.nan, values)
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"observations must be numbers: {error}") from None
+
+
+class Categorical:
+    """A ``(states, symbols)`` matrix of probabilities."""
+
+    shape: tuple[int, ...] = ()
+
+    def __init__(self, matrix: Any, states: int, symbols: Iterable[Hashable] | None) -> None:
+        self.matrix = frozen(distributions("emission", matrix))
+        if self.matrix.shape[:-1] != (states,):
+            raise ValueError(
+                f"emission must have shape ({states}, symbols), but has shape {self.matrix.shape}"
+            )
+        self.symbols = Labels("symbol", self.matrix.shape[1], symbols)
+        self._named = symbols is not None
+        # The extra last row serves missing observations.
+        with np.errstate(divide="ignore"):
+            self._table = frozen(np.vstack([np.log(self.matrix.T), np.zeros(states)]).copy("C"))
+
+    def __str__(self) -> str:
+        return f"symbols {self.symbols}"
+
+    def evidence(self, values: np.ndarray) -> Evidence:
+        count = len(self.symbols)
+        positional = not self._named and values.dtype.kind in "biu"
+        if positional and values.min() >= 0 and values.max() < count:
+            return Evidence.of(self._table, values.astype(np.intp, copy=False))
+        seen = ~pd.isna(values)
+        rows = np.full(len(values), count)
+        rows[seen] = self.symbols.positions(values[seen])
+        return Evidence.of(self._table, rows)
+
+    def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
+        drawn = np.empty(len(path), np.intp)
+        for state in np.unique(path):
+            steps = np.flatnonzero(path == state)
+            drawn[steps] = rng.choice(len(self.symbols), len(steps), p=self.matrix[state])
+        return self.symbols.index.to_numpy()[drawn]
+
+
+class Batched:
+    """One SciPy distribution whose parameters have a leading axis of states.
+
+    Any further axes are independent components of a vector observation.
+    """
+
+    def __init__(self, distribution: Any, states: int) -> None:
+        if families.is_multivariate(distribution):
+            raise ValueError("give a multivariate emission as a list, with one per state")
+        self.distribution = distribution
+        self._batch = families.batch_shape(distribution) or (1,)
+        if self._batch[0] != states:
+            raise ValueError(
+                f"emission needs one parameter value for each of the {states} states, "
+                f"but its parameters have shape {self._batch}"
+            )
+        self.shape = self._batch[1:]
+        self._normal = None if self.shape else families.normal_parameters(distribution)
+
+    def __str__(self) -> str:
+        return families.name(self.distribution)
+
+    def evidence(self, values: np.ndarray) -> Evidence:
+        if self._normal is not None:
+            return Evidence.normal(as_numbers(values), *self._normal)
+        if values.dtype.kind in "iu" and not self.shape:
+            # Counts repeat, so score each possible one once.
+            low, high = int(values.min()), int(values.max())
+            if high - low < len(values):
+                table = self._table(np.arange(low, high + 1.0))
+                if table.max() < np.inf:
+                    return Evidence.of(table, values.astype(np.intp, copy=False) - low)
+        return Evidence.of(self._table(as_numbers(values)))
+
+    def _table(self, values: Floats) -> Floats:
+        logs = families.log_density(self.distribution, values[:, None])
+        logs = np.where(np.isnan(values)[:, None], 0.0, logs)
+        return logs.sum(axis=tuple(range(2, logs.ndim))) if self.shape else logs
+
+    def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
+        # SciPy draws for every state at once, so the nth visit to a state takes the nth row.
+        visit = pd.Series(path).groupby(path).cumcount().to_numpy()
+        pool = families.draw(self.distribution, visit.max() + 1, rng)
+        return pool.reshape(-1, *self._batch)[visit, path]
+
+
+class PerState:
+    """A SciPy distribution for each state. They may be multivariate, and of different families."""
+
+    def __init__(self, members: list[Any], states: int) -> None:
+        if len(members) != states or not all(map(families.is_distribution, members)):
+            raise ValueError(f"emission must list {states} SciPy distributions, one per state")
+        self.members = members
+        shapes = {families.observation_shape(member) for member in members}
+        if len(shapes) > 1:
+            raise ValueError(f"the states emit observations of different shapes: {sorted(shapes)}")
+        [self.shape] = shapes
+
+    def __str__(self) -> str:
+        return ", ".join(dict.fromkeys(map(families.name, self.members)))
+
+    def evidence(self, values: np.ndarray) -> Evidence:
+        values = as_numbers(values)
+        columns = [families.marginal_log_density(member, values) for member in self.members]
+        return Evidence.of(np.column_stack(columns))
+
+    def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
+        visits = zip(*np.unique(path, return_counts=True), strict=True)
+        by_state = np.concatenate(
+            [
+                families.draw(self.members[state], count, rng).reshape(count, *self.shape)
+                for state, count in visits
+            ]
+        )
+        drawn = np.empty_like(by_state)
+        drawn[np.argsort(path, kind="stable")] = by_state
+        return drawn
+
+
+class Precomputed:
+    """No model of the observations: each one arrives as its log-likelihood under every state."""
+
+    def __init__(self, states: int) -> None:
+        self.shape: tuple[int, ...] = (states,)
+
+    def __str__(self) -> str:
+        return "given log-likelihoods"
+
+    def evidence(self, values: np.ndarray) -> Evidence:
+        table = as_numbers(values)
+        if np.isnan(table.max()):
+            table = np.where(np.isnan(table).all(axis=1, keepdims=True), 0.0, table)
+        return Evidence.of(table)
+
+    def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
+        raise ValueError("this HMM has no emission, so it cannot draw observations")

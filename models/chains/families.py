@@ -1,0 +1,117 @@
+"""One way to talk to SciPy's three kinds of distribution.
+
+They are the frozen univariate ones (``norm(...)``), the frozen multivariate ones, and the newer
+classes (``Normal(...)``).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from askwise.inference.arrays import Floats
+
+#: The multivariate families known to read a leading axis as separate observations. Others differ:
+#: `dirichlet` and `wishart` read the last.
+_VECTORISED = {"multivariate_normal", "multivariate_t", "multinomial", "vonmises_fisher"}
+
+
+def is_distribution(candidate: object) -> bool:
+    """Whether something can score observations as a SciPy distribution does."""
+    return hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
+
+
+def is_multivariate(distribution: Any) -> bool:
+    """Whether one observation is a whole vector or matrix."""
+    return not hasattr(distribution, "support")
+
+
+def name(distribution: Any) -> str:
+    """The name of the family."""
+    family = getattr(distribution, "dist", None)
+    return getattr(family, "name", None) or type(distribution).__name__.removesuffix("_frozen")
+
+
+def is_discrete(distribution: Any) -> bool:
+    """Whether it has a probability mass and not a density."""
+    if hasattr(distribution, "sample"):  # The newer classes have both methods.
+        return any(base.__name__ == "DiscreteDistribution" for base in type(distribution).__mro__)
+    return hasattr(getattr(distribution, "dist", distribution), "logpmf")
+
+
+def batch_shape(distribution: Any) -> tuple[int, ...]:
+    """The shape of a univariate distribution's parameters, which must be valid."""
+    if callable(distribution):
+        raise ValueError("emission needs parameters: pass poisson([3, 9]), for one, not poisson")
+    with np.errstate(invalid="ignore"):
+        lowest, _ = distribution.support()
+    parameters = [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
+    if np.isnan(lowest).any() or any(np.isnan(values).any() for values in parameters):
+        raise ValueError(f"the {name(distribution)} emission has invalid parameters")
+    return np.broadcast_shapes(np.shape(lowest), *map(np.shape, parameters))
+
+
+def observation_shape(distribution: Any) -> tuple[int, ...]:
+    """The shape of one draw."""
+    if is_multivariate(distribution):
+        return draw(distribution, 2, np.random.default_rng(0)).shape[1:]
+    return batch_shape(distribution)
+
+
+def normal_parameters(distribution: Any) -> tuple[Floats, Floats] | None:
+    """The means and standard deviations, (K,) each, if the distribution is normal."""
+    if name(distribution) not in ("norm", "Normal"):
+        return None
+    means, deviations = np.broadcast_arrays(
+        distribution.mean(),
+        distribution.std() if name(distribution) == "norm" else distribution.standard_deviation(),
+    )
+    return np.array(means, float, ndmin=1), np.array(deviations, float, ndmin=1)
+
+
+def draw(distribution: Any, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw `count` times, along a new leading axis that SciPy may drop if `count` is 1."""
+    if hasattr(distribution, "sample"):
+        return np.asarray(distribution.sample(int(count), rng=rng))
+    size = int(count) if is_multivariate(distribution) else (count, *batch_shape(distribution))
+    return np.asarray(distribution.rvs(size=size, random_state=rng))
+
+
+def log_density(distribution: Any, values: Floats) -> Floats:
+    """The log of the density, or of the mass."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (distribution.logpmf if is_discrete(distribution) else distribution.logpdf)(values)
+
+
+def marginal_log_density(distribution: Any, values: Floats) -> Floats:
+    """Score observations (T, ...) as (T,), summing out the components that are NaN."""
+    seen = ~np.isnan(values).reshape(len(values), -1)
+    if not is_multivariate(distribution):
+        logs = log_density(distribution, values).reshape(seen.shape)
+        return np.where(seen, logs, 0.0).sum(axis=1)
+
+    logs = np.zeros(len(values))
+    whole = seen.all(axis=1)
+    if whole.any() and name(distribution) in _VECTORISED:
+        logs[whole] = log_density(distribution, values[whole])
+    else:
+        logs[whole] = [log_density(distribution, value) for value in values[whole]]
+    for kept in np.unique(seen[seen.any(axis=1) & ~whole], axis=0):
+        steps = np.flatnonzero((seen == kept).all(axis=1))
+        logs[steps] = _marginal(distribution, kept, steps[0]).logpdf(values[steps][:, kept])
+    return logs
+
+
+def _marginal(distribution: Any, kept: np.ndarray, step: int) -> Any:
+    from scipy import stats  # Slow to import, and whoever gets here has imported it already.
+
+    block = np.ix_(kept, kept)
+    if name(distribution) == "multivariate_normal":
+        return stats.multivariate_normal(distribution.mean[kept], distribution.cov[block])
+    if name(distribution) == "multivariate_t":
+        return stats.multivariate_t(
+            distribution.loc[kept], distribution.shape[block], distribution.df
+        )
+    raise ValueError(
+        f"observation {step} is partly missing, which a {name(distribution)} emission cannot "
+        "sum out; make the whole observation NaN"
+    )

@@ -1,0 +1,76 @@
+"""A known HMM as a PyMC model in which every hidden state is a variable."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.raise_op import Assert
+
+from askwise.inference.arrays import Floats, Ints
+from askwise.inference.chains.edges import Transition
+from askwise.inference.chains.problem import sequence_spans
+from askwise.models.chains.emissions import Categorical, Emission, Precomputed, as_numbers
+from askwise.models.chains.sequences import Sequences
+
+
+def explicit_model(
+    initial: Floats, transition: Transition, emission: Emission, data: Sequences, start: Ints
+) -> pm.Model:
+    """Build the model that `HMM.to_pymc` describes. Sampling starts from the path `start`."""
+    if not isinstance(transition, np.ndarray):
+        raise ValueError("a model with explicit states needs a dense transition")
+    order, steps = initial.ndim, len(data.values)
+    seen = np.flatnonzero(~pd.isna(data.values).reshape(steps, -1).all(axis=1))
+
+    with pm.Model(coords={"time": np.arange(steps), "observed_time": seen}) as model:
+        states: list[Any] = []
+        for first, stop in sequence_spans(data.lengths, steps):
+            for step in range(first, stop):
+                past = states[max(first, step - order) :]
+                if len(past) < order:
+                    table = _opening(initial, len(past))
+                else:
+                    table = transition[step - 1] if transition.ndim > order + 1 else transition
+                odds = pt.constant(table)[tuple(past)]
+                states.append(pm.Categorical(f"state_{step}", p=odds, initval=start[step]))
+        path = pm.Deterministic("state", pt.stack(states), dims="time")
+        if len(seen):
+            _observe(emission, path[seen], data.values[seen])
+    return model
+
+
+def _opening(initial: Floats, known: int) -> Floats:
+    """The distribution of the next state, given the first `known` of a joint distribution."""
+    joint = initial.sum(axis=tuple(range(known + 1, initial.ndim)))
+    joint = np.where(joint.any(axis=-1, keepdims=True), joint, 1.0)
+    return joint / joint.sum(axis=-1, keepdims=True)
+
+
+def _observe(emission: Emission, path: Any, values: np.ndarray) -> None:
+    evidence = emission.evidence(values)
+    if isinstance(emission, Categorical):
+        odds = pt.constant(emission.matrix)[path]
+        pm.Categorical("y", p=odds, observed=evidence.rows.copy(), dims="observed_time")
+        return
+
+    def scores(path: Any) -> Any:
+        return pt.constant(evidence.matrix().copy())[np.arange(len(values)), path]
+
+    if isinstance(emission, Precomputed):
+        pm.Potential("y", scores(path))
+        return
+
+    # PyTensor cannot run SciPy's densities, so they are tabulated for these observations.
+    observed = as_numbers(values).copy()
+    unchanged = Assert("this model is tabulated for its observations: call to_pymc for others")
+    event = "({})".format(",".join(f"axis{k}" for k in range(len(emission.shape))))
+    pm.CustomDist(
+        "y",
+        path,
+        logp=lambda value, path: unchanged(scores(path), pt.allclose(value, observed, 0, 0, True)),
+        random=lambda path, rng, size: emission.sample(path, rng),
+        signature=f"()->{event}",
+        observed=pt.constant(observed),
+    )

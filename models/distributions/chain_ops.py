@@ -1,0 +1,130 @@
+"""A hidden Markov chain in a PyTensor graph: its likelihood, with gradients, and its paths.
+
+initial : (K,)
+transition : (K, K), or (T − 1, K, K) where entry t leads from step t to step t + 1
+log_likelihoods : (T, K), with a row of zeros for a step without evidence
+lengths : (sequences,), optional, which cuts the T steps into independent sequences
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType
+from pytensor.graph.basic import Apply
+from pytensor.tensor import TensorVariable
+
+from askwise.inference.chains import entries
+from askwise.models.distributions.native import KernelOp
+
+
+def one_step_terms(
+    initial: Any, transition: Any, log_likelihoods: Any, lengths: Any = None
+) -> TensorVariable:
+    """The log-probability of each step's evidence given the earlier steps, (T,).
+
+    Any function of the terms can be differentiated, once, for the cost of one backward pass.
+    """
+    table = _floats("log_likelihoods", log_likelihoods, 2)
+    return ChainTerms()(*_chain(initial, transition), table, _lengths(lengths, table))[0]
+
+
+def log_likelihood(
+    initial: Any, transition: Any, log_likelihoods: Any, lengths: Any = None
+) -> TensorVariable:
+    """The log-probability of all the evidence, with the states summed out."""
+    return one_step_terms(initial, transition, log_likelihoods, lengths).sum()
+
+
+def walk(initial: Any, transition: Any, uniforms: Any, lengths: Any = None) -> TensorVariable:
+    """Turn (T,) uniform draws into a path of the chain."""
+    return ChainWalk()(*_chain(initial, transition), _lengths(lengths, uniforms), uniforms)
+
+
+def stationary(transition: Any) -> TensorVariable:
+    """The distribution that a (K, K) transition leaves unchanged. It must be unique."""
+    matrix = _floats("a transition with a stationary distribution", transition, 2)
+    # Writing 1 − P(stay) as the sum of the other moves, and scaling the equations by the largest,
+    # keeps the digits of a sticky chain.
+    moves = matrix * (1 - pt.eye(matrix.shape[0]))
+    generator = moves - pt.diag(moves.sum(axis=1))
+    system = 1 - generator.T / pt.maximum(moves.sum(), 1e-300)
+    return pt.maximum(pt.linalg.solve(system, pt.ones(matrix.shape[0]), b_ndim=1), 0)
+
+
+def _floats(name: str, values: Any, *ndims: int) -> TensorVariable:
+    tensor = pt.as_tensor(values).astype("float64")
+    if tensor.ndim not in ndims:
+        raise ValueError(f"{name} must have {' or '.join(map(str, ndims))} axes, not {tensor.ndim}")
+    return tensor
+
+
+def _chain(initial: Any, transition: Any) -> tuple[TensorVariable, TensorVariable]:
+    moves = _floats("transition", transition, 2, 3)
+    if moves.ndim == 2:
+        return _floats("initial", initial, 1), moves[None]
+    return _floats("initial", initial, 1), moves
+
+
+def _lengths(lengths: Any, by_step: TensorVariable) -> TensorVariable:
+    return by_step.shape[:1] if lengths is None else pt.as_tensor(lengths, ndim=1).astype("int64")
+
+
+class ChainTerms(KernelOp):
+    """The forward pass. The first output is the terms, and the rest are for the gradient."""
+
+    __props__ = ()
+
+    @property
+    def kernel(self) -> Callable[..., Any]:
+        return entries.terms_and_trace
+
+    def make_node(self, *inputs: TensorVariable) -> Apply:
+        steps, states = inputs[2].type.shape
+        by_step = [pt.tensor(dtype="float64", shape=shape) for shape in [(steps,), (steps, states)]]
+        return Apply(self, inputs, [*by_step, by_step[0].type(), pt.vector(dtype="bool")])
+
+    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+        *_, table, lengths = shapes
+        return [table[:1], table, table[:1], lengths]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [
+            [differentiable, False, False, False] for differentiable in (True, True, True, False)
+        ]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        gradients = ChainGradient()(*inputs, *outputs, cotangents[0].astype("float64"))
+        return [*gradients, DisconnectedType()()]
+
+
+class ChainGradient(KernelOp):
+    """The backward pass."""
+
+    __props__ = ()
+
+    @property
+    def kernel(self) -> Callable[..., Any]:
+        return entries.pull_back
+
+    def make_node(self, *inputs: TensorVariable) -> Apply:
+        return Apply(self, inputs, [variable.type() for variable in inputs[:3]])
+
+    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+        return shapes[:3]
+
+
+class ChainWalk(KernelOp):
+    """A simulated path."""
+
+    __props__ = ()
+
+    @property
+    def kernel(self) -> Callable[..., Any]:
+        return entries.walk
+
+    def make_node(self, *inputs: TensorVariable) -> Apply:
+        return Apply(self, inputs, [pt.tensor(dtype="int64", shape=inputs[-1].type.shape)])
+
+    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+        return shapes[-1:]

@@ -1,0 +1,195 @@
+"""What a fit says about the hidden states: the exact passes, run once per posterior draw."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from askwise.inference.arrays import Ints, Seed
+from askwise.inference.chains import markov, passes
+from askwise.models.checks import whole_number
+from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV, end_to_end
+
+
+class Recovery:
+    """The hidden states of an observed `HiddenMarkov`, under each draw of its parameters.
+
+    Get one from `HiddenMarkov.recover`. Every result has leading ``chain`` and ``draw`` axes, so
+    ``.mean(["chain", "draw"])`` of a probability integrates over the parameters. States are
+    positions along the ``state`` axis. The data are those that the model holds now.
+    """
+
+    def __init__(self, idata: Any, var_name: str | None, model: Any, group: str) -> None:
+        self._model = pm.modelcontext(model)
+        self._variable = _find(self._model, var_name)
+        self._chain = Chain.of(self._variable.owner.inputs)
+        self._value = self._model.rvs_to_values[self._variable]
+        if group not in idata:
+            raise ValueError(f"the results have no {group!r} group")
+        self._draws = idata[group]
+        self._steps = len(self._chain.size)
+
+    def __repr__(self) -> str:
+        sizes = self._draws.sizes
+        return f"Recovery({self._variable.name!r}, {sizes['chain']} chains × {sizes['draw']} draws)"
+
+    def filter(self) -> xr.DataArray:
+        """The distribution of each state given the observations up to it, (time, state)."""
+        return self._by_step(passes.filter_states, "probability", "state")
+
+    def smooth(self) -> xr.DataArray:
+        """The distribution of each state given its whole sequence, (time, state)."""
+        return self._by_step(passes.smooth_states, "probability", "state")
+
+    def viterbi(self) -> xr.DataArray:
+        """The most likely path under each draw, (time,)."""
+        return self._by_step(passes.viterbi, "state")
+
+    def sample_paths(self, *, random_seed: Seed = None) -> xr.DataArray:
+        """One path per draw, (time,). Together they are draws from the joint posterior."""
+        rng = np.random.default_rng(random_seed)
+        return self._by_step(lambda *given: _one_path(given, rng), "state")
+
+    def one_step_terms(self) -> xr.DataArray:
+        """The log-probability of each observation given the earlier ones, (time,); NaN if missing.
+
+        ``pm.compute_log_likelihood`` finds the same terms, with 0 for a missing observation.
+        """
+        terms = self._by_step(passes.one_step_terms, self._variable.name)
+        return terms.copy(data=np.where(self._missing(), np.nan, terms.values))
+
+    def impute(self, *, random_seed: Seed = None) -> xr.DataArray:
+        """The observations, (time,), with each missing one drawn given all the others."""
+        rng = np.random.default_rng(random_seed)
+        observed, missing = _evaluate(self._value), self._missing().ravel()
+        event = observed.shape[self._steps :]
+        filled = []
+        for *given, options in self._each_draw(self._chain.stack(self._chain.emissions), rng=rng):
+            path, values = _one_path(given, rng), observed.reshape(-1, *event).copy()
+            values[missing] = options.reshape(len(path), -1, *event)[missing, path[missing]]
+            filled.append(values.reshape(observed.shape))
+        return self._label(filled, self._variable.name, self._dims())
+
+    def forecast(self, steps: int = 1, *, random_seed: Seed = None) -> xr.Dataset:
+        """Continue each sequence for `steps` steps past its last observation.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``probability`` (step, state) is the exact distribution of the state. ``path`` (step,)
+            is one draw of the states, and a variable named after the observations holds what they
+            emitted. With several sequences there is also a ``sequence`` axis, or the model's own.
+        """
+        steps, chain = whole_number("steps", steps), self._chain
+        if chain.transition.ndim > 2 or self._variable.owner.op.emission_varies:
+            raise ValueError(
+                "the parameters vary with time, so their future is unknown: extend the data with "
+                "NaN, and use smooth, sample_paths and impute"
+            )
+        rng, dims = np.random.default_rng(random_seed), self._dims()
+        batch = _evaluate(self._value).shape[: self._steps - 1]
+        cuts = len(_evaluate(chain.lengths))
+        shape = (*batch, *([cuts] if cuts > 1 else []), steps)
+        future = chain.resized((*batch, cuts * steps))
+
+        probabilities, paths, values = [], [], []
+        for *given, options in self._each_draw(future.stack(future.emissions), rng=rng):
+            _, transition, _, lengths = given
+            latest = passes.filter_states(*given)[lengths.cumsum() - 1]
+            ahead = markov.predict_states(latest, transition, steps)
+            path = np.concatenate(
+                [markov.simulate_states(start, transition, [steps], rng) for start in ahead[:, 0]]
+            )
+            event = options.shape[self._steps + 1 :]
+            emitted = options.reshape(len(path), -1, *event)[np.arange(len(path)), path]
+            probabilities.append(ahead.reshape(*shape, -1))
+            paths.append(path.reshape(shape))
+            values.append(emitted.reshape(*shape, *event))
+
+        axes = [*dims[: len(batch)], *(["sequence"] if cuts > 1 else []), "step"]
+        results = [
+            self._label(probabilities, "probability", [*axes, "state"]),
+            self._label(paths, "path", axes),
+            self._label(values, self._variable.name, [*axes, *dims[self._steps :]]),
+        ]
+        by_name = {result.name: result for result in results}
+        return xr.Dataset(by_name).assign_coords(step=np.arange(1, steps + 1))
+
+    def _missing(self) -> np.ndarray:
+        gaps = np.isnan(_evaluate(self._value))
+        return gaps.all(axis=tuple(range(self._steps, gaps.ndim)))
+
+    def _by_step(self, run: Callable[..., np.ndarray], name: str, *extra: str) -> xr.DataArray:
+        size = self._missing().shape
+        results = [run(*given) for given in self._each_draw()]
+        shaped = [result.reshape(*size, *result.shape[1:]) for result in results]
+        labelled = self._label(shaped, name, [*self._dims()[: self._steps], *extra])
+        if len(lengths := _evaluate(self._chain.lengths)) > 1:
+            time = self._dims()[self._steps - 1]
+            labelled.coords["sequence"] = time, np.repeat(np.arange(len(lengths)), lengths)
+        return labelled
+
+    def _each_draw(
+        self, *extra: TensorVariable, rng: np.random.Generator | None = None
+    ) -> Iterator[list[Any]]:
+        """Yield the arguments of a pass, and then the values of `extra`, for each draw."""
+        chain, free = self._chain, self._model.free_RVs
+        size = tuple(self._value.shape)[: self._steps]
+        transition, lengths = end_to_end(chain.transition, chain.lengths, size)
+        outputs = [chain.initial, transition, chain.log_likelihoods(self._value), lengths, *extra]
+        needed = set(ancestors(outputs, blockers=free))
+        inputs = [variable for variable in free if variable in needed]
+        if absent := [variable.name for variable in inputs if variable.name not in self._draws]:
+            raise ValueError(f"the results hold no draws of {', '.join(absent)}")
+        # Other observed variables keep their data, and are not drawn afresh.
+        data = {rv: self._model.rvs_to_values[rv] for rv in self._model.observed_RVs}
+        seed = None if rng is None else int(rng.integers(2**63))
+        function = pm.compile(
+            inputs, outputs, givens=data, random_seed=seed, on_unused_input="ignore"
+        )
+        columns = [
+            self._draws[variable.name].transpose("chain", "draw", ...).values.astype(variable.dtype)
+            for variable in inputs
+        ]
+        for index in np.ndindex(self._draws.sizes["chain"], self._draws.sizes["draw"]):
+            yield function(*(column[index] for column in columns))
+
+    def _dims(self) -> list[str]:
+        """Names for the axes of the observations."""
+        events = self._value.ndim - self._steps
+        batch = ["sequence", *(f"sequence_{axis}" for axis in range(1, self._steps))]
+        default = [*batch[: self._steps - 1], "time", *(f"component_{k}" for k in range(events))]
+        return list(self._model.named_vars_to_dims.get(self._variable.name, default))
+
+    def _label(self, per_draw: list[np.ndarray], name: str, dims: list[str]) -> xr.DataArray:
+        sizes = self._draws.sizes
+        values = np.reshape(per_draw, (sizes["chain"], sizes["draw"], *per_draw[0].shape))
+        coords = {dim: self._draws[dim].values for dim in ("chain", "draw")}
+        for dim, size in zip(dims, values.shape[2:], strict=True):
+            labels = self._model.coords.get(dim)
+            fits = labels is not None and len(labels) == size
+            coords[dim] = list(labels) if fits else np.arange(size)
+        return xr.DataArray(values, coords, list(coords), name=name)
+
+
+def _find(model: Any, var_name: str | None) -> TensorVariable:
+    found = {rv.name: rv for rv in model.observed_RVs if isinstance(rv.owner.op, HiddenMarkovRV)}
+    if var_name is None and len(found) == 1:
+        [var_name] = found
+    if not found:
+        raise ValueError("the model has no observed HiddenMarkov variable")
+    if var_name not in found:
+        raise ValueError(f"var_name must be one of {list(found)}, but is {var_name!r}")
+    return found[var_name]
+
+
+def _evaluate(data: TensorVariable) -> np.ndarray:
+    return np.asarray(pm.pytensorf.extract_obs_data(data))
+
+
+def _one_path(given: Any, rng: np.random.Generator) -> Ints:
+    return passes.sample_paths(*given, random_seed=rng)[0]
