@@ -43,3 +43,10 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 def subroutine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. Having no Python entry halves the work."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Compile a subroutine that sits in an inner loop, where a call would cost more than it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )

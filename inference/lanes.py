@@ -9,11 +9,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import make_array, populate_array
+
+from askwise.inference.compiled import subroutine
+
+#: Lanes in a batch, as a `width` argument: two of the widest registers, which hides latency.
+WIDE = (0,) * 16
+#: The `width` of plain floats.
+NARROW = (0,)
 
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(32)
@@ -179,3 +187,68 @@ def as_lanes(context: Any, array: Any, width: Any) -> Any:
         return view._getvalue()
 
     return result(array, width), generate
+
+
+@subroutine
+def empty(count: int, width: Any) -> Any:
+    """Allocate `count` lanes. They start on a cache line, since a split load costs double."""
+    size = count * len(width)
+    memory = np.empty(size + 8)
+    skip = -np.intp(memory.ctypes.data // 8) % 8
+    return as_lanes(memory[skip : skip + size].reshape(count, len(width)), width)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
+    data = make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(
+        builder.gep(data, [values[1]]), context.get_value_type(kind).as_pointer()
+    )
+
+
+@intrinsic
+def read(context: Any, table: Any, offset: Any, like: Any) -> Any:
+    """The floats from flat position `offset` of a C-contiguous table, as an element of `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, like.dtype), align=8)
+
+    return like.dtype(table, types.intp, like), generate
+
+
+@intrinsic
+def write(context: Any, table: Any, offset: Any, value: Any) -> Any:
+    """The reverse of `read`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, value), align=8)
+
+    return types.void(table, types.intp, value), generate
+
+
+@subroutine
+def load(table: Any, first: int, lanes: Any, width: Any) -> None:
+    """Fill `lanes` (N,) from the columns of `table` (N, n) that start at `first`.
+
+    Lanes past the last column repeat it, so they never take longer to converge than real ones.
+    """
+    columns, spare = table.shape[1], np.empty(len(width))
+    for row in range(len(lanes)):
+        if first + len(width) <= columns:
+            lanes[row] = read(table, row * columns + first, lanes)
+        else:
+            for lane in range(len(width)):
+                spare[lane] = table[row, min(first + lane, columns - 1)]
+            lanes[row] = read(spare, 0, lanes)
+
+
+@subroutine
+def store(lanes: Any, table: Any, first: int, width: Any) -> None:
+    """The reverse of `load`. Lanes past the last column are dropped."""
+    columns, spare = table.shape[1], np.empty(len(width))
+    for row in range(len(table)):
+        if first + len(width) <= columns:
+            write(table, row * columns + first, lanes[row])
+        else:
+            write(spare, 0, lanes[row])
+            for lane in range(columns - first):
+                table[row, first + lane] = spare[lane]

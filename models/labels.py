@@ -3,13 +3,14 @@
 import difflib
 import functools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from askwise.inference.arrays import Ints
+from askwise.inference.arrays import Floats, Ints
+from askwise.models.checks import finite_array
 
 
 class Labels:
@@ -84,6 +85,27 @@ class Labels:
         codes, distinct = pd.factorize(labels, use_na_sentinel=False)
         return np.array([self.position(label) for label in distinct], dtype=np.intp)[codes]
 
+    def align(self, name: str, values: Any, missing: float | None = None) -> Floats:
+        """Arrange one number per label, given by label (a dict or Series) or by position.
+
+        A label that is left out gets `missing`, or is an error if that is None.
+        """
+        if isinstance(values, pd.Series) and not is_positional(values.index, self):
+            values = dict(values.items())
+        if isinstance(values, Mapping):
+            self.positions(values.keys())
+            if missing is None and len(values) < len(self):
+                absent = next(label for label in self.names if label not in values)
+                raise ValueError(f"{name} has no entry for {self.kind} {absent!r}")
+            values = [values.get(label, missing) for label in self.names]
+        array = finite_array(name, values)
+        if array.shape != (len(self),):
+            raise ValueError(
+                f"{name} must have one entry per {self.kind}, shape ({len(self)},), "
+                f"but has shape {array.shape}"
+            )
+        return array
+
     def describe_unknown(self, label: Any) -> str:
         """Say that a label is unknown, and what was probably meant."""
         by_text = {str(name).casefold(): name for name in self.names}
@@ -91,6 +113,11 @@ class Labels:
         if nearest and (isinstance(label, str) or isinstance(by_text[nearest[0]], str)):
             return f"unknown {self.kind} {_plain(label)!r}; did you mean {by_text[nearest[0]]!r}?"
         return f"unknown {self.kind} {_plain(label)!r}; the known ones are {self}"
+
+
+def is_positional(index: pd.Index, labels: Labels) -> bool:
+    """Whether a pandas index is just the default numbering, and so names none of `labels`."""
+    return isinstance(index, pd.RangeIndex) and not all(label in labels for label in index)
 
 
 def _plain(label: Any) -> Any:

@@ -1,0 +1,43 @@
+"""The queries on offer, and the order in which they are preferred."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from askwise.evoi.value import Scores, Valuation
+from askwise.inference.arrays import Floats, Ints
+from askwise.models.belief import Belief
+from askwise.models.queries.action import ActionQuery
+from askwise.models.queries.base import Query, checked
+
+#: An information gain, in nats, that is rounding and nothing more.
+NO_INFORMATION = 1e-12
+
+
+def candidates(belief: Belief, queries: Iterable[Query] | None) -> list[Query]:
+    """Check the queries on offer. None stands for an action query in each non-terminal state."""
+    if not isinstance(belief, Belief):
+        raise TypeError(f"expected a Belief, but got {type(belief).__name__}")
+    if queries is None:
+        return list(ActionQuery.everywhere(belief.mdp))
+    return [checked(query) for query in ([queries] if isinstance(queries, Query) else queries)]
+
+
+def costs_of(queries: Sequence[Any]) -> Floats:
+    return np.array([query.cost for query in queries], float)
+
+
+def best_first(values: Floats, information: Floats, slack: float) -> Ints:
+    """Order by value. Those within their error of a better one go by information, then place."""
+    order = np.argsort(-values, kind="stable")
+    leaders, leader = np.empty(len(order)), np.inf
+    for position, value in zip(order.tolist(), values[order].tolist(), strict=True):
+        leaders[position] = leader = value if value < leader - slack / 2 else leader
+    return np.lexsort((-np.rint(information / NO_INFORMATION), -leaders))
+
+
+def ranked(valuation: Valuation, queries: Sequence[Query], **options: Any) -> tuple[Ints, Scores]:
+    """Score the queries, and order them by their value net of cost."""
+    scores = valuation.score(queries, **options)
+    return best_first(scores.evoi - costs_of(queries), scores.information, valuation.slack), scores

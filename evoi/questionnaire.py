@@ -1,0 +1,134 @@
+"""The best set of questions to send at once."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from askwise.evoi.candidates import best_first, candidates, costs_of, ranked
+from askwise.evoi.lookahead import affordable_rankings
+from askwise.evoi.value import Valuation
+from askwise.inference.arrays import Seed
+from askwise.models import checks
+from askwise.models.belief import Belief
+from askwise.models.queries.base import Query
+
+_MOST_PATTERNS = 256
+_LEAST_CANDIDATES = 24
+
+type Patterns = list[tuple[float, Belief]]
+
+
+@dataclass(frozen=True)
+class Questionnaire:
+    """Questions to be answered together.
+
+    Attributes
+    ----------
+    evoi
+        The expected value of all the answers, before cost.
+    exhaustive
+        Whether every set was tried, so that none is better.
+    sampled
+        Whether `evoi` is an estimate from a sample of answer patterns, there being too many.
+    """
+
+    queries: tuple[Query, ...]
+    evoi: float
+    exhaustive: bool
+    sampled: bool
+
+
+def best_questionnaire(
+    belief: Belief,
+    size: int,
+    queries: Iterable[Query] | None = None,
+    state: Any = None,
+    random_seed: Seed = 0,
+) -> Questionnaire:
+    """Pick `size` different questions whose answers together are worth most, net of cost.
+
+    Every set is tried where that is affordable. Otherwise the set is built greedily, and then
+    each member is swapped for the best companion to the rest. The seed matters only past 256
+    patterns of answers. The other parameters are those of `rank_queries`.
+    """
+    offered = list(dict.fromkeys(candidates(belief, queries)))
+    if checks.whole_number("size", size) > len(offered):
+        raise ValueError(f"cannot pick {size} different questions out of {len(offered)}")
+    builder = _Builder(belief, state, int(np.random.default_rng(random_seed).integers(2**63)))
+    n_answers = max(len(query.answers(belief.mdp)) for query in offered)
+    budget, patterns = affordable_rankings(belief, offered), n_answers ** (size - 1)
+    if patterns <= _MOST_PATTERNS and math.comb(len(offered), size - 1) * patterns <= max(
+        budget, 1
+    ):
+        sets = [
+            builder.complete(some, offered) for some in itertools.combinations(offered, size - 1)
+        ]
+        return replace(max(sets, key=_net), exhaustive=True)
+
+    width = max(
+        _LEAST_CANDIDATES,
+        2 * size,
+        int(len(offered) * budget / (size * min(patterns, _MOST_PATTERNS))),
+    )
+    if width < len(offered):
+        by_value, scores = ranked(Valuation(belief, state), offered)
+        by_either = np.column_stack([by_value, np.argsort(-scores.information, kind="stable")])
+        offered = [offered[position] for position in list(dict.fromkeys(by_either.flat))[:width]]
+    best = builder.complete((), offered)
+    for _ in range(size - 1):
+        best = builder.complete(best.queries, offered)
+    for _ in range(0 if best.sampled else size - 1):
+        best = builder.complete(best.queries[1:], offered)  # It may pick the same question again.
+    return best
+
+
+def _net(questionnaire: Questionnaire) -> float:
+    return questionnaire.evoi - costs_of(questionnaire.queries).sum()
+
+
+@dataclass(frozen=True)
+class _Builder:
+    belief: Belief
+    state: Any
+    seed: int
+
+    def complete(self, chosen: Sequence[Query], offered: Sequence[Query]) -> Questionnaire:
+        """Add the question that is worth most alongside those already chosen."""
+        others = [query for query in offered if query not in chosen]
+        patterns, sampled = self._patterns(chosen)
+        # Counting regret removed, and not value gained, keeps the noise of a sample small.
+        gains, information = (
+            np.full(len(others), self.belief.regret(self.state)),
+            np.zeros(len(others)),
+        )
+        for chance, after in patterns:
+            valuation = Valuation(after, self.state)
+            scores = valuation.score(others)
+            gains -= chance * (valuation.regret - scores.evoi)
+            information += chance * scores.information
+        slack = Valuation(self.belief, self.state).slack
+        best = best_first(gains - costs_of(others), information, slack)[0]
+        return Questionnaire((*chosen, others[best]), max(float(gains[best]), 0.0), False, sampled)
+
+    def _patterns(self, chosen: Sequence[Query]) -> tuple[Patterns, bool]:
+        """The beliefs that the answers can lead to, with their probabilities."""
+        patterns, sampled, rng = [(1.0, self.belief)], False, np.random.default_rng(self.seed)
+        for query in chosen:
+            patterns = [
+                (before * chance, after)
+                for before, belief in patterns
+                for _, chance, after in belief.branches(query)
+            ]
+            if len(patterns) > _MOST_PATTERNS:
+                edges = np.cumsum([chance for chance, _ in patterns])
+                points = (rng.random() + np.arange(_MOST_PATTERNS)) / _MOST_PATTERNS * edges[-1]
+                kept, counts = np.unique(np.searchsorted(edges, points), return_counts=True)
+                patterns = [
+                    (n / _MOST_PATTERNS, patterns[k][1]) for k, n in zip(kept, counts, strict=True)
+                ]
+                sampled = True
+        return patterns, sampled

@@ -1,0 +1,119 @@
+"""Running tasks that share one large problem, here or on other workers."""
+
+import contextlib
+import pickle
+import sys
+import uuid
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from typing import Any
+
+#: Any `concurrent.futures.Executor`, a Dask client, or the address of a Dask scheduler.
+type Workers = Executor | str | Any
+
+_IN_FLIGHT = 256
+_KEPT = 4
+_problems: dict[str, Any] = {}  # What this process has been sent, oldest first.
+
+
+def run_tasks[S, T, R](
+    function: Callable[[S, T], R], problem: S, tasks: Sequence[T], executor: Workers | None
+) -> Generator[tuple[int, R]]:
+    """Yield each task's position and ``function(problem, task)``, in any order.
+
+    Tasks carry only a key. Workers keep the problem, and one that lacks it is sent it.
+    """
+    if executor is None:
+        yield from enumerate(function(problem, task) for task in tasks)
+        return
+    import cloudpickle
+
+    key, payload = uuid.uuid4().hex, cloudpickle.dumps(problem)
+    waiting, sent, missed = deque(range(len(tasks))), 0, False
+    running: dict[Future[Any], tuple[int, int]] = {}
+    with _connect(executor, key, payload) as pool:
+        try:
+            while waiting or running:
+                while waiting and len(running) < _IN_FLIGHT:
+                    position, attached = waiting.popleft(), payload if missed else None
+                    sent, missed = sent + missed, False
+                    future = pool.submit(_run, function, key, attached, tasks[position])
+                    running[future] = position, sent
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    position, sent_before = running.pop(future)
+                    if outcome := future.result():
+                        yield position, outcome[0]
+                    else:  # A copy sent since this task left may well have reached that worker.
+                        missed |= sent_before == sent
+                        waiting.appendleft(position)
+        finally:
+            for future in running:
+                future.cancel()
+            _forget(key)
+
+
+def _keep(key: str, payload: bytes) -> None:
+    if key not in _problems:
+        _problems[key] = pickle.loads(payload)
+    for old in list(_problems)[:-_KEPT]:
+        _forget(old)
+
+
+def _run(
+    function: Callable[..., Any], key: str, payload: bytes | None, task: Any
+) -> tuple[Any, ...]:
+    if payload is not None:
+        _keep(key, payload)
+    problem = _problems.get(key)
+    return () if problem is None else (function(problem, task),)
+
+
+@contextlib.contextmanager
+def _connect(executor: Workers, key: str, payload: bytes) -> Iterator[Executor]:
+    if isinstance(executor, Executor) and not hasattr(executor, "_client"):
+        yield executor
+        return
+    if not isinstance(executor, str) and "distributed" not in sys.modules:
+        raise TypeError(f"executor must be an Executor or a Dask address, not {executor!r}")
+    try:
+        import distributed
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError(
+            "a cluster needs Dask: install askwise with its [dask] extra"
+        ) from None
+
+    class Preload(distributed.WorkerPlugin):
+        """Dask hands a plugin once to every worker, also to one that replaces a dead one."""
+
+        def setup(self, worker: Any) -> None:
+            _keep(key, payload)
+
+        def teardown(self, worker: Any) -> None:
+            _forget(key)
+
+    with contextlib.ExitStack() as stack:
+        client: Any = getattr(executor, "_client", executor)
+        if not isinstance(client, distributed.Client):
+            client = stack.enter_context(distributed.Client(client, set_as_default=False))
+        client.register_plugin(Preload(), name=key)
+        stack.callback(client.unregister_worker_plugin, key)
+        yield client.get_executor(pure=False)
+
+
+def _forget(key: str) -> None:
+    _problems.pop(key, None)
+
+
+@contextlib.contextmanager
+def progress(description: str, total: int, shown: bool) -> Iterator[Callable[[], None]]:
+    """Give a function to call after each of `total` steps, with a bar on stderr if `shown`."""
+    if not shown:
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,245 @@
+"""Solving many rewards on one set of dynamics.
+
+Tables have one column per reward, so that neighbouring problems lie side by side in memory.
+A reward column has one row per state, or one per state and action.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.lanes import NARROW, WIDE
+from askwise.inference.planning.dynamics import Dynamics
+from askwise.inference.planning.elimination import NO_ELIMINATION, analyse
+from askwise.inference.planning.gradient import pull_back
+from askwise.inference.planning.iteration import EPSILON, Method, advance, fill_q
+from askwise.inference.threads import stop_if_cancelled, thread_map
+
+_MOST_FILL = 4_000_000  # 1 GB of factors per thread
+_BATCH_BYTES = 8_000_000
+_BATCH_WORK = 4e7  # Multiply-adds that make a batch worth a thread.
+_PROBE_SWEEPS = 6
+
+
+class Plans(NamedTuple):
+    """Optimal values (S, K), action values (S, A, K), and a bound (K,) on the error of both."""
+
+    values: Floats
+    q: Floats
+    error: Floats
+
+    def take(self, columns: Ints) -> "Plans":
+        """Keep some of the columns."""
+        return Plans(*(table.take(columns, axis=-1) for table in self))
+
+
+class Planner:
+    """Picks a method for the dynamics once, and then plans for any number of rewards.
+
+    Parameters
+    ----------
+    dynamics
+        The discounted transitions.
+    horizon
+        A bound on the expected discounted number of steps after the first, under any policy.
+    """
+
+    def __init__(self, dynamics: Dynamics, horizon: float) -> None:
+        self.dynamics = dynamics
+        self._live = dynamics.allowed.any(axis=1)
+        self._sweep_work = len(dynamics.successors) + dynamics.allowed.size
+        rounding = EPSILON * (6 + 2 * math.sqrt(np.diff(dynamics.starts).max()))
+        patience = int(200 * horizon) + 10 * len(self._live) + 1000
+        self.method = Method(NO_ELIMINATION, 0, float(horizon), rounding, patience)
+        self._stride = _PROBE_SWEEPS
+        self._choose_method()
+
+    @property
+    def precision(self) -> float:
+        """The smallest error that can be certified, relative to the largest value."""
+        return self.method.rounding * (1 + self.method.horizon)
+
+    def _choose_method(self) -> None:
+        """Sweeps win where the chain mixes fast, and elimination where it fills in little."""
+        size = len(self._live)
+        sweeps = self._sweeps_needed() if size > 64 else math.inf
+        self.work = self._sweep_work * min(sweeps, 60)
+        if sweeps < 60 and size > 256:
+            return
+        budget = sweeps * self._sweep_work / 6  # About six evaluations solve a problem.
+        most_fill = min(_MOST_FILL, size * size, math.sqrt(budget * size))
+        pattern = analyse(self.dynamics, int(most_fill))
+        if pattern is not None and pattern.work + 6 * self._sweep_work < budget:
+            relaxations = 2 * int(np.clip(0.3 * pattern.work / self._sweep_work, 2, 16))
+            self.method = self.method._replace(pattern=pattern, relaxations=relaxations)
+            self.work, self._stride = 6 * (pattern.work + relaxations * self._sweep_work), 1
+        elif sweeps > 10 * self.method.horizon:
+            # Mixing is no help here, and then sweeping in place converges about twice as fast.
+            self.method = self.method._replace(relaxations=8)
+            self.work, self._stride = self._sweep_work * sweeps / 2, 4
+
+    def _sweeps_needed(self) -> float:
+        """Time how fast plain sweeps converge for an arbitrary reward."""
+        rewards = np.random.default_rng(0).random((len(self._live), 1))
+        values, settings = np.zeros_like(rewards), np.zeros((2, 1))
+        gaps = []
+        for first in 0, _PROBE_SWEEPS:
+            low, high, excess = advance(
+                self.dynamics, self.method, rewards, values, False, settings,
+                first, first + _PROBE_SWEEPS, self._width(1),
+            )[:, 0]  # fmt: skip
+            if excess <= 0:
+                return first + _PROBE_SWEEPS
+            gaps.append(high - low)
+        rate, slowest = (
+            (gaps[1] / gaps[0]) ** (1 / _PROBE_SWEEPS),
+            1 - 1 / (1 + self.method.horizon),
+        )
+        # A chain that has not mixed by now may never do so, leaving only the discount.
+        return math.log(1e-9) / math.log(rate if rate < min(0.75, slowest) else slowest)
+
+    def _width(self, columns: int) -> tuple[int, ...]:
+        # Idle lanes cost a small problem less than compiling the kernels a second time would.
+        return NARROW if columns <= 3 and self._sweep_work > 5000 else WIDE
+
+    def batch_size(self, columns: int, rows: int) -> int:
+        """How many of `columns` problems, each holding `rows` numbers, to take at a time.
+
+        The thread count plays no part, so that it cannot change a result.
+        """
+        wanted = min(max(columns / 16, _BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
+        return len(WIDE) * math.ceil(wanted / len(WIDE))
+
+    def solve(
+        self, rewards: Callable[[slice], Floats], count: int, rationality: Floats | None = None
+    ) -> Plans:
+        """Plan as exactly as floats allow.
+
+        Parameters
+        ----------
+        rewards
+            Gives the table for a range of columns, so that the whole of it need never exist.
+        count
+            The number of columns.
+        rationality
+            One value per column, for the soft backup. By default the backup is hard.
+        """
+        n_states, n_actions = self.dynamics.allowed.shape
+        values, q = np.empty((n_states, count)), np.empty((n_states * n_actions, count))
+        error, size = np.empty(count), self.batch_size(count, n_states * n_actions)
+
+        def solve_batch(first: int) -> None:
+            batch = slice(first, min(first + size, count))
+            table = np.require(rewards(batch), float, ["C", "W"])
+            found = np.zeros((n_states, table.shape[1]))
+            soft = None if rationality is None else rationality[batch]
+            low, high = self._converge(table, found, 0.0, soft, self._width(count))
+            found += (low + high) / 2
+            found[~self._live] = 0
+            fill_q(self.dynamics, table, found, q, first, self._width(count))
+            values[:, batch] = found
+            largest = np.maximum(found.max(axis=0), -found.min(axis=0))
+            error[batch] = (high - low + self.precision * largest) / 2
+
+        thread_map(solve_batch, range(0, count, size))
+        return Plans(values, q.reshape(n_states, n_actions, count), error)
+
+    def bracket(
+        self,
+        rewards: Floats,
+        start: Floats,
+        guess: Floats,
+        tolerance: Floats | float,
+        wanted: Callable[[Floats, Floats], Mask] | None = None,
+    ) -> tuple[Floats, Floats]:
+        """Bound the optimal value of each column of `rewards` (N, n) from the distribution `start`.
+
+        Work begins from the values `guess` (S,), and ends for a column when its bounds are
+        `tolerance` apart, or when ``wanted(lower, upper)`` no longer marks it.
+        """
+        values = np.repeat(guess[:, None], rewards.shape[1], axis=1)
+        states = np.flatnonzero(start * self._live)
+        weights = start[states]
+
+        def at_start(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+            reached = np.einsum("s,sn->n", weights, values[states])
+            return reached + weights.sum() * low, reached + weights.sum() * high
+
+        keep = None if wanted is None else lambda low, high: wanted(*at_start(low, high))
+        width = self._width(rewards.shape[1])
+        return at_start(*self._converge(rewards, values, tolerance, None, width, keep))
+
+    def visits(self, policies: Ints, start: Floats) -> Floats:
+        """Count the discounted visits (S, A, n) of `policies` (S, n) from the distribution `start`.
+
+        A policy's value is its visits times the reward.
+        """
+        (n_states, n_actions), count = self.dynamics.allowed.shape, policies.shape[1]
+        chosen = (policies[:, None] == np.arange(n_actions)[:, None]) & self._live[:, None, None]
+        # Visits are the gradient of the start's value in the reward.
+        q = np.where(chosen, 0.0, -np.inf).reshape(-1, count)
+        first_step = (chosen * start[:, None, None]).reshape(-1, count)
+        visits, _ = pull_back(
+            self.dynamics,
+            self.method,
+            q,
+            False,
+            np.ones((1, count)),
+            first_step,
+            self._width(count),
+        )
+        return visits.reshape(n_states, n_actions, count)
+
+    def _converge(
+        self,
+        rewards: Floats,
+        values: Floats,
+        tolerance: Floats | float,
+        rationality: Floats | None,
+        width: tuple[int, ...],
+        keep: Callable[[Floats, Floats], Mask] | None = None,
+    ) -> tuple[Floats, Floats]:
+        """Improve `values` in place, and return the least and most they still need raising by.
+
+        Between calls to the kernel the unfinished columns are packed together, so that no block
+        of lanes runs on for the sake of one slow problem.
+        """
+        count, soft = rewards.shape[1], rationality is not None
+        settings = np.empty((2, count))
+        settings[0], settings[1] = 1.0 if rationality is None else rationality, tolerance
+        low, high, columns, packed = np.empty(count), np.empty(count), np.arange(count), values
+        # Pausing costs a copy, so do it often only where it can prune or answer Ctrl-C.
+        stride = self._stride * (1 if keep or self.work > 2e8 else 8 if count <= len(width) else 3)
+        for first in range(0, self.method.patience, stride):
+            stop_if_cancelled()
+            low[columns], high[columns], excess = advance(
+                self.dynamics, self.method, rewards, packed, soft, settings,
+                first, first + stride + 1, width,
+            )  # fmt: skip
+            if not np.isfinite(excess).all():
+                raise OverflowError("the rewards are so large that their values overflow")
+            if packed is not values:
+                values[:, columns] = packed
+            going = excess > 0 if keep is None else (excess > 0) & keep(low, high)[columns]
+            if not going.any():
+                return low, high
+            if going.sum() <= len(going) - len(width):
+                columns = columns[going]
+                rewards, packed, settings = (
+                    table.compress(going, axis=1) for table in (rewards, packed, settings)
+                )
+        raise ArithmeticError("the values did not converge; try a discount further from 1")
+
+
+def longest_episode(dynamics: Dynamics) -> float:
+    """Bound the expected discounted length of an episode, when every policy ends."""
+    # A reward of 1 per step measures length. Once a backup changes no value by more than a tenth,
+    # the values fall short by at most a tenth of the true length, whatever that is.
+    planner = Planner(dynamics, horizon=1e4)
+    ones = np.ones((len(dynamics.allowed), 1))
+    values = np.zeros_like(ones)
+    planner._converge(ones, values, 0.1 * planner.method.horizon, None, planner._width(1))
+    return float(values.max()) / 0.9

@@ -1,0 +1,133 @@
+"""A person's answers as an observed variable in the user's own PyMC model."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+
+from askwise.models.boltzmann import Boltzmann, is_symbolic
+from askwise.models.distributions.subjects import Subjects, known_shape
+from askwise.models.distributions.tabular import Tabular
+from askwise.models.labels import Labels
+from askwise.models.mdp import MDP
+from askwise.models.queries.action import ActionQuery
+from askwise.models.queries.base import Query, batches
+from askwise.models.record import Record
+
+
+def Choices(
+    name: str,
+    mdp: MDP,
+    reward: Any,
+    states: Any,
+    user: Boltzmann | None = None,
+    *,
+    subject: Any = None,
+    observed: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """The actions that a person takes in `states`, with one log-likelihood term per choice.
+
+    Parameters
+    ----------
+    reward
+        Any expression of shape ``(S,)`` or ``(S, A)``. With `subject`, one such per subject.
+    states : (n,)
+        State labels.
+    user
+        The response model. Its numbers may be random variables, one in all or one per subject.
+    subject : (n,), optional
+        Whose choice each is, as a position in the first axis of `reward`.
+    observed : (n,), optional
+        Action labels. The variable itself, and so its draws, hold action positions.
+    **kwargs
+        Passed to PyMC, such as ``dims``.
+
+    Notes
+    -----
+    `states`, `subject` and `observed` may be ``pm.Data`` that hold positions.
+    """
+    where = _present(states, mdp.state_labels)
+    if observed is None:
+        record = Record.unanswered(mdp, map(ActionQuery, where))
+    else:
+        record = Record.of_actions(mdp, where, _present(observed, mdp.action_labels))
+        observed = observed if is_symbolic(observed) else record.given
+    queries, asked = record.queries, record.asked
+    if is_symbolic(states):  # They may change, so be ready for any.
+        queries = tuple(ActionQuery.everywhere(mdp))
+        numbers = np.where(mdp.is_terminal, -1, np.cumsum(~mdp.is_terminal) - 1)
+        asked = pt.where(states < 0, -1, pt.as_tensor(numbers)[states])
+    return _tabulate(name, mdp, reward, queries, asked, user, subject, observed=observed, **kwargs)
+
+
+def Answers(
+    name: str,
+    mdp: MDP,
+    reward: Any,
+    queries: Iterable[Query],
+    user: Boltzmann | None = None,
+    *,
+    subject: Any = None,
+    observed: Iterable[Any] | None = None,
+    **kwargs: Any,
+) -> Any:
+    """A person's answers to `queries` of any mix of kinds. Otherwise as `Choices`."""
+    queries = list(queries)
+    if observed is None:
+        record = Record.unanswered(mdp, queries)
+    else:
+        if len(observed := list(observed)) != len(queries):
+            raise ValueError(f"got {len(queries)} queries but {len(observed)} answers")
+        record = Record.of(mdp, zip(queries, observed, strict=True))
+        kwargs["observed"] = record.given
+    return _tabulate(name, mdp, reward, record.queries, record.asked, user, subject, **kwargs)
+
+
+def _tabulate(
+    name: str,
+    mdp: MDP,
+    reward: Any,
+    queries: Sequence[Query],
+    asked: Any,
+    user: Boltzmann | None,
+    subject: Any,
+    **kwargs: Any,
+) -> Any:
+    if not queries:
+        raise ValueError("there are no choices to model")
+    people = Subjects(
+        mdp, reward, Boltzmann() if user is None else user, batched=subject is not None
+    )
+    width = max(len(query.answers(mdp)) for query in queries)
+    tables, order = [], list[int]()
+    for positions, run in batches(queries, mdp, lambda total: total):
+        table = type(run[0]).log_likelihood(run, people)
+        if missing := width - len(run[0].answers(mdp)):
+            table = pt.concatenate(
+                [table, np.full((len(run), missing, people.count), -np.inf)], axis=1
+            )
+        tables.append(table.transpose(0, 2, 1).reshape((-1, width)))
+        order.extend(positions)
+    rows = asked if is_symbolic(asked) else np.argsort(order)[asked]
+    if subject is not None:
+        labels = Labels("subject", people.count)
+        who = labels.positions(_present(subject, labels))
+        if len(who) != (count := known_shape(rows)[0]):
+            raise ValueError(f"got {count} choices but {len(who)} entries in subject")
+        if is_symbolic(subject):
+            rows = pt.where(
+                (subject < 0) | (subject >= people.count), -1, rows * people.count + subject
+            )
+        else:
+            rows = rows * people.count + who
+    return Tabular(name, pt.concatenate(tables), rows, **kwargs)
+
+
+def _present(values: Any, labels: Labels) -> Any:
+    """The labels that `values` stand for now. Symbolic values are positions."""
+    if not is_symbolic(values):
+        return values
+    positions = Labels(labels.kind, len(labels)).positions(values.eval(mode="FAST_COMPILE"))
+    return labels.index.take(positions)

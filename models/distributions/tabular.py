@@ -1,0 +1,99 @@
+"""Categorical answers whose log-probabilities are rows of a shared table.
+
+A million answers to a hundred questions need only a hundred rows. Each answer still has its own
+log-likelihood term, but a sampler wants only their sum, and that is rewritten to use counts.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable
+from pytensor.gradient import disconnected_type
+from pytensor.graph.basic import Apply, Constant
+from pytensor.graph.rewriting.basic import node_rewriter
+from pytensor.tensor.math import Sum
+from pytensor.tensor.random.utils import normalize_size_param
+from pytensor.tensor.rewriting.basic import register_canonicalize
+
+from askwise.inference.lookup import look_up
+from askwise.models.distributions.native import KernelOp
+
+
+class LookUp(KernelOp):
+    """``table[rows, columns]``, with minus infinity for NaN or a column out of range."""
+
+    __props__ = ()
+
+    @property
+    def kernel(self) -> Callable[..., Any]:
+        return look_up
+
+    def make_node(self, table: Any, rows: Any, columns: Any) -> Apply:
+        inputs = [pt.cast(table, "float64"), pt.cast(rows, "int64"), pt.cast(columns, "int64")]
+        return Apply(self, inputs, [pt.tensor(dtype="float64", shape=inputs[1].type.shape)])
+
+    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> Sequence[Any]:
+        return [shapes[1]]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[True], [False], [False]]
+
+    def pullback(
+        self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
+    ) -> list[Any]:
+        table, rows, columns = inputs
+        gradient = pt.zeros(table.shape)[rows, columns].inc(cotangents[0])
+        return [gradient, disconnected_type(), disconnected_type()]
+
+
+@register_canonicalize
+@node_rewriter([Sum])
+def sum_by_counts(fgraph: Any, node: Apply) -> list[Any] | None:
+    """Sum repeated entries by multiplying, so that the cost follows the distinct ones."""
+    source = node.inputs[0].owner
+    if not (source and isinstance(source.op, LookUp) and node.outputs[0].ndim == 0):
+        return None
+    table, *indices = source.inputs
+    if not all(isinstance(index, Constant) for index in indices):
+        return None
+    pairs, counts = np.unique([index.data for index in indices], axis=1, return_counts=True)
+    if (counts == 1).all():
+        return None
+    return [(LookUp()(table, *pairs) * counts).sum()]
+
+
+class TabularRV(SymbolicRandomVariable):
+    name = "tabular"
+    extended_signature = "[rng],[size],(r,a),()->[rng],()"
+    _print_name = ("Answers", "\\operatorname{Answers}")
+
+    @classmethod
+    def rv_op(cls, table: Any, rows: Any, *, size: Any = None, rng: Any = None) -> Any:
+        size, rng = normalize_size_param(size), rng or pt.random.shared_rng(seed=None)
+        inner = [rng.type(), size.type(), table.type(), rows.type()]
+        chances = pt.exp(inner[2])[inner[3]]
+        outputs = pt.random.categorical(chances, size=inner[1], rng=inner[0], return_next_rng=True)
+        return cls(inputs=inner, outputs=list(outputs))(rng, size, table, rows)
+
+
+class Tabular(pm.Discrete):
+    """Answer i is drawn from the log-probabilities ``table[rows[i]]``."""
+
+    rv_type = TabularRV
+    rv_op = TabularRV.rv_op
+
+    @classmethod
+    def dist(cls, table: Any, rows: Any, **kwargs: Any) -> Any:
+        return super().dist([pt.as_tensor(table), pt.as_tensor(rows)], **kwargs)
+
+    def support_point(rv: Any, size: Any, table: Any, rows: Any) -> Any:
+        return pt.broadcast_to(table.argmax(axis=1)[rows], rv.shape)
+
+    def logp(value: Any, table: Any, rows: Any) -> Any:
+        if value.ndim == 1 and value.type.shape != (1,) and rows.type.shape != (1,):
+            return LookUp()(table, rows, value)
+        rows, value = pt.broadcast_arrays(rows, value)
+        return LookUp()(table, rows.ravel(), value.ravel()).reshape(value.shape)

@@ -1,0 +1,3 @@
+"""Built-in worlds, each with a belief about what a person wants there."""
+
+from askwise.models.domains import *  # noqa: F403
