@@ -1,8 +1,9 @@
 """Time hidden Markov inference against hmmlearn, dynamax and a PyTensor scan.
 
 Run ``python benchmarks/chains.py``. Everything gets one thread and float64, starts from the same
-observations, is warmed up first, and must give the same answer. Times are CPU time, best of several.
-hmmlearn uses its faster "scaling" implementation, and dynamax is jitted together with its emission.
+observations, is warmed up first, and must give the same answer. Times are the least CPU time of
+several runs. hmmlearn uses its faster "scaling" implementation, and dynamax is jitted together
+with its emission.
 """
 
 import os

@@ -29,7 +29,7 @@ _CACHE_LINE = 8  # floats
 
 def width_for(states: int) -> Width:
     """Choose among a few widths, since each costs a compilation."""
-    return (True,) * 2 if states <= 2 else (True,) * 8 if states <= 8 else (0,) * 32
+    return next(((True,) * lanes for lanes in (2, 4, 8) if states <= lanes), (0,) * 32)
 
 
 @intrinsic

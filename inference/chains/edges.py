@@ -9,7 +9,7 @@ from scipy import sparse
 from askwise.inference.arrays import Floats
 from askwise.inference.compiled import kernel
 
-#: Dense ``(K, K)``, dense ``(moves, K, K)`` for a chain that varies with time, or sparse ``(K, K)``.
+#: (K, K), dense or sparse, or dense (moves, K, K) for a chain that varies with time.
 type Transition = Floats | sparse.sparray
 
 

@@ -1,4 +1,4 @@
-"""Entry points for compiled graphs: one-step terms, their gradient, and simulation.
+"""Entry points for compiled graphs: one-step terms, their gradient, and the chain by itself.
 
 They choose between `scaled` and `logspace` as `passes` does, but without returning to Python,
 and take arrays of any layout. `scaled` describes the arguments.
@@ -16,6 +16,7 @@ from askwise.inference.compiled import kernel, subroutine
 
 # One width for any number of states, which may be unknown until the call. Most fits have few.
 _WIDTH = (0,) * 4
+_SINGULAR = 1e-14
 
 
 @subroutine
@@ -157,3 +158,55 @@ def walk(initial: Floats, transitions: Floats, lengths: Ints, uniforms: Floats) 
     spans = _spans(initial, transitions, lengths, len(uniforms))
     outgoing = dense_edges(transitions.copy(), np.False_)
     return paths.walk(initial.copy(), outgoing, spans, uniforms.copy())
+
+
+@kernel
+def stationary_and_response(transition: Floats) -> tuple[Floats, Floats]:
+    """Return the stationary distribution π, NaN unless it is unique, and a matrix R.
+
+    Moving probability from entry (i, i) to (i, j) changes π at the rate ``π[i] * (R[j] - R[i])``.
+    PyTensor's own solver would add a quarter to the time that a model takes to compile.
+    """
+    states = len(transition)
+    if transition.shape[1] != states:
+        raise ValueError("transition must be square")
+    # With Q = transition − I, π (1 − Q / scale) = 1. Taking Q's diagonal from the other entries,
+    # and scaling by their total, keeps the digits of a sticky chain.
+    scale = 1e-300
+    for i in range(states):
+        for j in range(states):
+            scale += transition[i, j] if i != j else 0.0
+    system = np.zeros((states, 2 * states))
+    for i in range(states):
+        system[i, i] = system[i, states + i] = 1.0
+        for j in range(states):
+            if i != j:
+                system[i, j] = 1 - transition[i, j] / scale
+                system[i, i] += transition[i, j] / scale
+    _reduce(system)
+
+    distribution, response = np.zeros(states), np.empty((states, states))
+    for j in range(states):
+        for i in range(states):
+            distribution[j] += system[i, states + j]
+            response[i, j] = system[i, states + j] / scale
+        if distribution[j] < 0:
+            distribution[j] = 0.0
+    return distribution, response
+
+
+@subroutine
+def _reduce(system: Floats) -> None:
+    """Turn [M | I] into [I | M⁻¹] by Gauss-Jordan elimination, or into NaN if M is singular."""
+    for column in range(len(system)):
+        best = column
+        for row in range(column, len(system)):
+            if abs(system[row, column]) > abs(system[best, column]):
+                best = row
+        pivot = system[best, column] if abs(system[best, column]) > _SINGULAR else np.nan
+        for k in range(system.shape[1]):
+            system[best, k], system[column, k] = system[column, k], system[best, k] / pivot
+        for row in range(len(system)):
+            factor = system[row, column] if row != column else 0.0
+            for k in range(system.shape[1]):
+                system[row, k] -= factor * system[column, k]

@@ -16,7 +16,7 @@ from askwise.inference.compiled import subroutine
 from askwise.inference.lanes import if_greater, maximum
 
 #: The least that a likelihood other than 0 may be, relative to the best at its step.
-FAINTEST = 1e-130
+FAINTEST = 1e-160
 
 _WINDOW = 2048  # floats
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))

@@ -3,13 +3,14 @@
 Such a pass goes silently wrong if a state's share underflows and the evidence later returns to
 it. Three bounds rule that out:
 
-- A likelihood that is not zero is raised to at least `evidence.FAINTEST` times the best at its step.
+- A likelihood that is not zero is raised to `evidence.FAINTEST` times the best at its step.
 - A predicted probability that is not zero must be at least `FLOOR`, as must each step's total.
 - A transition probability that is not zero must be at least `RAREST`.
 
 Their product is a normal float, so nothing underflows and every zero is a true zero. The first
-bound moves the quantities in the second by a fraction of at most ``FAINTEST / FLOOR``. A sequence
-that breaks a bound is reported, and the caller runs it through `logspace` instead.
+bound adds at most FAINTEST to a share, and rescaling magnifies that by at most 1 / FLOOR, so the
+next predicted probabilities move by a fraction of about ``FAINTEST / FLOOR**2``: far less than
+rounding. A sequence that breaks a bound is reported, and the caller runs it through `logspace`.
 
 Shapes
 ------
@@ -38,7 +39,7 @@ from askwise.inference.chains.evidence import Evidence, exponentiate, move_windo
 from askwise.inference.compiled import kernel, subroutine
 from askwise.inference.lanes import absolute, any_greater, as_lanes, if_greater, maximum, minimum
 
-FLOOR = 1e-100
+FLOOR = 1e-70
 RAREST = 1e-70
 
 #: The derivative with respect to a probability of exactly 0 can exceed any float. It stops here,

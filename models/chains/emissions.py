@@ -1,6 +1,5 @@
 """What a hidden state emits: each kind turns observations into log-likelihoods, and draws them."""
 
-import copy
 from collections.abc import Hashable, Iterable
 from typing import Any, Protocol
 
@@ -36,8 +35,9 @@ def as_emission(emission: Any, states: int, symbols: Iterable[Hashable] | None) 
         raise ValueError("symbols name the columns of an emission matrix, but there is none")
     if emission is None:
         return Precomputed(states)
-    # A frozen distribution keeps the caller's arrays.
-    return (PerState if listed else Batched)(copy.deepcopy(emission), states)
+    if listed:
+        return PerState([families.detach(member) for member in emission], states)
+    return Batched(families.detach(emission), states)
 
 
 def as_numbers(values: np.ndarray) -> Floats:

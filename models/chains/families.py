@@ -4,6 +4,7 @@ They are the frozen univariate ones (``norm(...)``), the frozen multivariate one
 classes (``Normal(...)``).
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,25 @@ _VECTORISED = {"multivariate_normal", "multivariate_t", "multinomial", "vonmises
 def is_distribution(candidate: object) -> bool:
     """Whether something can score observations as a SciPy distribution does."""
     return hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
+
+
+def detach(distribution: Any) -> Any:
+    """Copy a distribution, which would otherwise go on sharing the caller's arrays."""
+    # A deep copy of the newer Normal(...) is a StandardNormal. The memo holds a sound copy of each
+    # such object, at any depth.
+    memo: dict[int, Any] = {}
+
+    def rebuild(part: Any) -> None:
+        if isinstance(part, list | tuple):
+            for member in part:
+                rebuild(member)
+        elif is_distribution(part) and hasattr(part, "sample") and id(part) not in memo:
+            twin = memo[id(part)] = object.__new__(type(part))
+            rebuild(list(vars(part).values()))
+            vars(twin).update(copy.deepcopy(vars(part), memo))
+
+    rebuild(distribution)
+    return copy.deepcopy(distribution, memo)
 
 
 def is_multivariate(distribution: Any) -> bool:

@@ -55,7 +55,8 @@ class HMM:
 
     Examples
     --------
-    >>> weather = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.1, 0.9], [0.8, 0.2]], ["rain", "dry"])
+    >>> umbrella = [[0.1, 0.9], [0.8, 0.2]]
+    >>> weather = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], umbrella, ["rain", "dry"])
     >>> weather.viterbi([1, 1, 1, 0]).values.tolist()
     ['rain', 'rain', 'rain', 'dry']
     """
@@ -194,7 +195,7 @@ class HMM:
         return predicted.dot(likelihoods, dim="state").rename("probability")
 
     def simulate(self, steps: int | ArrayLike, *, random_seed: Seed = None) -> Simulation:
-        """Draw a sequence of `steps` states and observations, or several given a list of lengths."""
+        """Draw `steps` states and observations, or several sequences given a list of lengths."""
         several = np.ndim(steps) > 0
         lengths = np.asarray(steps if several else [whole_number("steps", steps)])
         chain, rng = self._chain, np.random.default_rng(random_seed)

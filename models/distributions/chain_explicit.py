@@ -69,8 +69,11 @@ def _observe(emission: Emission, path: Any, values: np.ndarray) -> None:
     pm.CustomDist(
         "y",
         path,
-        logp=lambda value, path: unchanged(scores(path), pt.allclose(value, observed, 0, 0, True)),
-        random=lambda path, rng, size: emission.sample(path, rng),
-        signature=f"()->{event}",
+        np.zeros(emission.shape),  # PyMC reads the shape of one observation from a parameter.
+        logp=lambda value, path, _: unchanged(
+            scores(path), pt.allclose(value, observed, 0, 0, True)
+        ),
+        random=lambda path, _, rng, size: emission.sample(path, rng),
+        signature=f"(),{event}->{event}",
         observed=pt.constant(observed),
     )

@@ -42,14 +42,8 @@ def walk(initial: Any, transition: Any, uniforms: Any, lengths: Any = None) -> T
 
 
 def stationary(transition: Any) -> TensorVariable:
-    """The distribution that a (K, K) transition leaves unchanged. It must be unique."""
-    matrix = _floats("a transition with a stationary distribution", transition, 2)
-    # Writing 1 − P(stay) as the sum of the other moves, and scaling the equations by the largest,
-    # keeps the digits of a sticky chain.
-    moves = matrix * (1 - pt.eye(matrix.shape[0]))
-    generator = moves - pt.diag(moves.sum(axis=1))
-    system = 1 - generator.T / pt.maximum(moves.sum(), 1e-300)
-    return pt.maximum(pt.linalg.solve(system, pt.ones(matrix.shape[0]), b_ndim=1), 0)
+    """The distribution that a (K, K) transition leaves unchanged; NaN if there are several."""
+    return ChainStationary()(_floats("a transition with a stationary start", transition, 2))[0]
 
 
 def _floats(name: str, values: Any, *ndims: int) -> TensorVariable:
@@ -128,3 +122,28 @@ class ChainWalk(KernelOp):
 
     def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
         return shapes[-1:]
+
+
+class ChainStationary(KernelOp):
+    """The stationary distribution. The second output is for the gradient."""
+
+    __props__ = ()
+
+    @property
+    def kernel(self) -> Callable[..., Any]:
+        return entries.stationary_and_response
+
+    def make_node(self, transition: TensorVariable) -> Apply:
+        distribution = pt.tensor(dtype="float64", shape=transition.type.shape[:1])
+        return Apply(self, [transition], [distribution, transition.type()])
+
+    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+        return [shapes[0][:1], shapes[0]]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[True, False]]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        distribution, response = outputs
+        gain = (response * cotangents[0]).sum(axis=1)
+        return [distribution[:, None] * (gain - gain[:, None])]

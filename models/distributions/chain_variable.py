@@ -15,6 +15,8 @@ from pytensor.tensor.random.op import RandomVariable
 
 from askwise.models.distributions import chain_ops
 
+PARTLY_MISSING = "a vector observation must be wholly present or wholly NaN"
+
 
 def check_distribution(name: str, candidate: Any) -> None:
     """Refuse anything but a distribution that belongs to no model."""
@@ -76,7 +78,7 @@ class Chain:
         gaps, event = pt.isnan(value), tuple(range(value.ndim - self.event_ndim, value.ndim))
         if not event:
             return gaps
-        whole = Assert("a vector observation must be wholly present or wholly NaN")
+        whole = Assert(PARTLY_MISSING)
         return whole(gaps.all(event), pt.eq(gaps.all(event), gaps.any(event)).all())
 
     def log_likelihoods(self, value: TensorVariable) -> TensorVariable:
@@ -175,14 +177,15 @@ def _typical_value(op: HiddenMarkovRV, rv: TensorVariable, *inputs: Any) -> Tens
 def _terms(op: HiddenMarkovRV, values: Any, *inputs: Any, **_: Any) -> TensorVariable:
     """One term per step. They add up to the log-likelihood, and ArviZ sees each observation."""
     [value], chain = values, Chain.of(inputs)
-    if (extra := value.ndim - chain.event_ndim - len(chain.size)) > 0:
-        chain = chain.resized((*tuple(value.shape)[:extra], *chain.size))
-    transition, lengths = end_to_end(chain.transition, chain.lengths, chain.size)
+    size = tuple(value.shape)[: value.ndim - chain.event_ndim]
+    if len(size) > len(chain.size):
+        chain = chain.resized(size)
+    transition, lengths = end_to_end(chain.transition, chain.lengths, size)
     terms = chain_ops.one_step_terms(
         chain.initial, transition, chain.log_likelihoods(value), lengths
     )
-    if len(chain.size) > 1:
-        terms = terms.reshape(chain.size)
+    if len(size) > 1:
+        terms = terms.reshape(size)
     return check_parameters(
         pt.where(chain.missing(value), 0.0, terms),
         *(chain.initial >= 0, pt.isclose(chain.initial.sum(), 1)),

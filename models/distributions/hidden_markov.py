@@ -17,7 +17,12 @@ from askwise.models.checks import distributions
 from askwise.models.distributions import chain_ops
 from askwise.models.distributions.chain_ordered import Sorted
 from askwise.models.distributions.chain_recovery import Recovery
-from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV, check_distribution
+from askwise.models.distributions.chain_variable import (
+    PARTLY_MISSING,
+    Chain,
+    HiddenMarkovRV,
+    check_distribution,
+)
 
 
 class HiddenMarkov(pm.Distribution):
@@ -49,7 +54,8 @@ class HiddenMarkov(pm.Distribution):
     >>> with pm.Model():
     ...     rates = HiddenMarkov.ordered("rates", pm.Gamma.dist(2, 0.1), shape=2)
     ...     transition = pm.Dirichlet("transition", [[8, 2], [2, 8]])
-    ...     y = HiddenMarkov("y", "stationary", transition, pm.Poisson.dist(rates), observed=[9, 31])
+    ...     emission = pm.Poisson.dist(rates)
+    ...     y = HiddenMarkov("y", "stationary", transition, emission, observed=[9, 12, 31])
     """
 
     rv_type = HiddenMarkovRV
@@ -147,8 +153,15 @@ def _is_symbolic(values: Any) -> bool:
 
 
 def _probabilities(name: str, values: Any) -> TensorVariable:
-    checked = values if _is_symbolic(values) else distributions(name, values)
+    checked = _stack(values) if _is_symbolic(values) else distributions(name, values)
     return pt.as_tensor(checked).astype("float64")
+
+
+def _stack(values: Any) -> TensorVariable:
+    """Accept nested lists that mix numbers and variables, such as ``[[1 - p, p], [0, 1]]``."""
+    if isinstance(values, list | tuple):
+        return pt.stack([_stack(part) for part in values])
+    return pt.as_tensor(values if isinstance(values, Variable) else np.array(values, dtype=float))
 
 
 def _emissions(emission: Any) -> tuple[TensorVariable, ...]:
@@ -173,6 +186,11 @@ def _read(observed: Any, lengths: Any, emission: TensorVariable) -> tuple[Tensor
     values = as_numbers(as_array(observed)).copy()
     if not values.size:
         raise ValueError("a sequence needs at least one step")
+    if not event_ndim and values.ndim == 2 and values.shape[1] == 1 < len(values):
+        raise ValueError("observed is a column, which would be many one-step sequences: flatten it")
+    gaps = np.isnan(values).reshape(*values.shape[: values.ndim - event_ndim], -1)
+    if (gaps.any(axis=-1) != gaps.all(axis=-1)).any():
+        raise ValueError(PARTLY_MISSING)
     if emission.dtype.startswith("float"):
         return pt.constant(values), lengths
     known = values[~np.isnan(values)]
@@ -209,7 +227,7 @@ def _check_shapes(
     emissions: tuple[TensorVariable, ...],
     size: tuple[Any, ...],
 ) -> bool:
-    """Refuse the mismatches that show before any data flows. Say if the emission varies with time."""
+    """Refuse the mismatches that are already visible. Say if the emission varies with time."""
     if initial.ndim != 1 or not 2 <= transition.ndim <= len(size) + 2:
         raise ValueError(
             "initial must have shape (states,), and transition (states, states) or "
