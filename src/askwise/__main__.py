@@ -1,0 +1,6 @@
+"""``python -m askwise``."""
+
+from askwise.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""``askwise check``."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from askwise.cli.compiling import announcing_compilation
+from askwise.cli.evidence import read_evidence
+from askwise.cli.maps import draw
+from askwise.cli.terminal import console, count, plain, print_json, table, working
+from askwise.files.events import Codec, fingerprint
+from askwise.files.problem import Problem, built_in_description, load_problem
+from askwise.models.boltzmann import Grid
+from askwise.models.domains import BUILT_IN
+from askwise.models.rewards import RewardSet
+
+_NAMED = 6
+
+
+@announcing_compilation()
+def run(source: str | None, *, choices: Path | None, answers: Path | None, as_json: bool) -> None:
+    """Load everything that was named, which finds any fault, and say what it holds."""
+    if source is None:
+        if choices or answers:
+            raise ValueError("name the PROBLEM that those files belong to")
+        _list_built_in(as_json)
+        return
+    with working("Reading the problem"):
+        problem = load_problem(source)
+    facts = _facts(problem)
+    if choices or answers:
+        evidence = read_evidence(problem.mdp, choices, answers)
+        facts |= {"observations": len(evidence.record), "subjects": evidence.subjects}
+    if as_json:
+        print_json(facts)
+        return
+    screen = console()
+    screen.print(plain(problem.title, "bold"), "", sep="\n")
+    if picture := draw(problem.mdp, screen):
+        screen.print(picture, "", sep="\n")
+    screen.print(table(["", ""], _rows(facts), left=(0, 1)))
+    screen.print("\nNo faults found.", style="green")
+
+
+def _list_built_in(as_json: bool) -> None:
+    descriptions = {name: built_in_description(name) for name in BUILT_IN}
+    if as_json:
+        print_json(descriptions)
+    else:
+        console().print(table(["Built-in", "Problem"], descriptions.items(), left=(0, 1)))
+
+
+def _facts(problem: Problem) -> dict[str, Any]:
+    mdp, rewards, user = problem.mdp, problem.rewards, problem.user
+    questions = Counter(Codec.fields(query)["kind"] for query in problem.offer.fixed)
+    if problem.offer.comparisons:
+        questions["comparison"] = problem.offer.comparisons.count
+    rationality = (
+        user.rationality.values.tolist() if isinstance(user.rationality, Grid) else user.rationality
+    )
+    if isinstance(rewards, RewardSet):
+        cases = len(rewards)
+        wants: dict[str, Any] = {
+            "hypotheses": [*map(str, rewards.labels)],
+            "features": [*(rewards.features or ())],
+        }
+    else:
+        cases, rationality = rewards.draws, rewards.rationality
+        wants = {"weights": rewards.weights, "features": [*rewards.weights]}
+    return {
+        "title": problem.title,
+        "world": fingerprint(mdp),
+        "states": [*map(str, mdp.states)],
+        "actions": [*map(str, mdp.actions)],
+        "terminal": [*map(str, mdp.terminal)],
+        "start": {str(mdp.states[s]): mdp.start[s] for s in np.flatnonzero(mdp.start)},
+        "transitions": mdp.transitions.nnz,
+        "discount": mdp.discount,
+        **wants,
+        "rationality": rationality,
+        "backup": user.backup,
+        "lapse": user.lapse,
+        "questions": dict(questions),
+        "q_value_bytes": 8 * mdp.allowed.size * cases,
+    }
+
+
+def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    listed = ("states", "actions", "terminal", "start", "hypotheses", "features", "subjects")
+    rows = [(key.capitalize(), _some(list(facts[key]))) for key in listed if facts.get(key)]
+    rows += [(f"Weight of {name}", str(prior)) for name, prior in facts.get("weights", {}).items()]
+    rows += [
+        ("Transitions", f"{facts['transitions']:,}"),
+        ("Discount", f"{facts['discount']:.12g}"),
+        (
+            "Answering",
+            "rationality {rationality}, {backup} backup, lapse {lapse:g}".format(**facts),
+        ),
+        ("Questions", ", ".join(f"{n:,} {kind}" for kind, n in facts["questions"].items())),
+        ("Memory", f"{max(facts['q_value_bytes'] / 1e6, 0.1):,.1f} MB for the Q-values"),
+    ]
+    if "observations" in facts:
+        rows.append(
+            ("Data", count(facts["observations"], "choice or answer", "choices or answers"))
+        )
+    return rows
+
+
+def _some(names: Sequence[Any]) -> str:
+    shown = " | ".join(names[:_NAMED])
+    return f"{len(names):,}: {shown}{' | ...' * (len(names) > _NAMED)}"

@@ -1,0 +1,114 @@
+"""What the options say is already known: choices, saved answers, and where the agent is."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from askwise.cli.terminal import count, tell, working
+from askwise.files.answers import read_answers
+from askwise.files.choices import read_choices
+from askwise.files.problem import Problem, load_problem
+from askwise.files.text import Spellings, blaming, tidy
+from askwise.inference.arrays import Seed
+from askwise.models.belief import Belief
+from askwise.models.labels import Labels
+from askwise.models.mdp import MDP
+from askwise.models.record import Record
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Recorded choices and then saved answers.
+
+    Attributes
+    ----------
+    choices
+        The table behind the first part of `record`, if there is one.
+    """
+
+    record: Record
+    choices: pd.DataFrame | None
+    source: str
+
+    @property
+    def subjects(self) -> list[str]:
+        """Whose choices these are, if the table says."""
+        if self.choices is None or "subject" not in self.choices:
+            return []
+        return list(self.choices["subject"].unique())
+
+
+def open_problem(source: str) -> Problem:
+    """Load a problem, and keep PyMC's running commentary out of the output."""
+    with working("Reading the problem"):
+        problem = load_problem(source)
+        if problem.continuous:
+            import pymc
+
+            logging.getLogger(pymc.__name__).setLevel(logging.ERROR)
+    return problem
+
+
+def read_evidence(
+    mdp: MDP, choices: Path | None, answers: Path | None, subject: str | None = None
+) -> Evidence:
+    """Read both kinds of file. A ``.jsonl`` file given as `choices` holds saved answers."""
+    source = " and ".join(str(path) for path in (choices, answers) if path)
+    saved, table, record = [answers] if answers else [], None, Record.of(mdp)
+    check_distinct(choices, answers)
+    if choices and choices.suffix.lower() == ".jsonl":
+        saved.insert(0, choices)
+    elif choices:
+        with working("Reading the choices"):
+            table = read_choices(choices, mdp)
+    if subject is not None:
+        if table is None or "subject" not in table:
+            raise ValueError("--subject needs a table of choices with a column 'subject'")
+        names = table["subject"].unique()
+        with blaming(source):
+            Labels("subject", len(names), names).position(tidy(subject))
+        table = table[table["subject"] == tidy(subject)]
+    if table is not None:
+        record = Record.of_actions(mdp, table["state"], table["action"])
+    for path in saved:
+        record += Record.of(mdp, read_answers(path, mdp))
+    return Evidence(record, table, source)
+
+
+def check_distinct(choices: Path | None, answers: Path | None) -> None:
+    """Refuse one file in both roles."""
+    if choices and answers and choices.resolve() == answers.resolve():
+        raise ValueError(f"{answers} is given twice, so each answer would count double")
+
+
+def learn(problem: Problem, evidence: Evidence, random_seed: Seed) -> Belief:
+    """The problem's belief, after the evidence."""
+    note_pooling(evidence)
+    with working("Sampling the weights" if problem.continuous else "Planning for each hypothesis"):
+        belief = problem.belief(random_seed)
+        if not len(evidence.record):
+            return belief
+        with blaming(evidence.source):
+            return belief.observe_record(evidence.record)
+
+
+def note_pooling(evidence: Evidence) -> None:
+    """Say when several people's choices are taken to share one reward."""
+    if len(subjects := evidence.subjects) > 1:
+        tell(f"Finding one reward for {count(len(subjects), 'subject')}; --subject picks one.")
+
+
+def find_state(mdp: MDP, text: str | None) -> Any:
+    """The label that ``--state`` names, or None for the start."""
+    with blaming("--state"):
+        return None if text is None else Spellings(mdp.state_labels).label(tidy(text))
+
+
+def allows(belief: Belief, query: Any, answer: Any) -> bool:
+    """Whether any hypothesis that is still possible could give this answer."""
+    total = belief.hypotheses.total(Record.of(belief.mdp, [(query, answer)]))
+    return bool((belief.log_weights + total).max() > -np.inf)

@@ -1,0 +1,69 @@
+"""``askwise rank``."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from askwise.cli.compiling import announcing_compilation
+from askwise.cli.evidence import find_state, learn, open_problem, read_evidence
+from askwise.cli.terminal import console, count, number, print_json, table
+from askwise.cli.views import route_words
+from askwise.evoi.ranking import rank_queries
+from askwise.files.events import Codec
+from askwise.files.problem import Problem
+from askwise.models.queries.rating import RatingQuery
+from askwise.models.queries.trajectory import TrajectoryQuery
+
+_SHOWN = 10
+
+
+@announcing_compilation()
+def run(
+    source: str,
+    *,
+    choices: Path | None,
+    answers: Path | None,
+    subject: str | None,
+    state: str | None,
+    top: int | None,
+    dask: str | None,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Value every question on offer, and print the best."""
+    problem = open_problem(source)
+    here = find_state(problem.mdp, state)
+    belief = learn(problem, read_evidence(problem.mdp, choices, answers, subject), seed)
+    queries = problem.queries(belief, here)
+    ranking = rank_queries(belief, queries, here, executor=dask, progressbar=sys.stderr.isatty())
+    if as_json:
+        print_json([_entry(**row) for row in ranking[:top].to_dict("records")])
+        return
+
+    best = ranking[: top or _SHOWN]
+    columns = {"evoi": "EVOI", "mcse": "Std. error", "cost": "Cost", "information_gain": "Nats"}
+    shown = [name for name in columns if name in best and (name != "cost" or ranking[name].any())]
+    rows = [
+        (place, _topic(problem, row["query"]), *(number(row[name]) for name in shown))
+        for place, row in enumerate(best.to_dict("records"), 1)
+    ]
+    screen = console()
+    screen.print(table(["", "Question", *(columns[name] for name in shown)], rows, left=1))
+    screen.print(
+        f"\nThe best {len(best)} of {count(len(ranking), 'question')}. No question can be worth "
+        f"more than the expected loss, {number(belief.regret(here))}.",
+        style="dim",
+    )
+
+
+def _entry(query: Any, **scores: float) -> dict[str, Any]:
+    fields = Codec.fields(query)
+    del fields["answer"]
+    return {"state": None, **fields, **scores}
+
+
+def _topic(problem: Problem, query: Any) -> str:
+    if isinstance(query, TrajectoryQuery):
+        return " or ".join(f"[{route_words(problem, route)}]" for route in query.trajectories)
+    asking = "rating of" if isinstance(query, RatingQuery) else "action at"
+    return f"{asking} {query.state}"

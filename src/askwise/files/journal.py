@@ -1,0 +1,120 @@
+"""Saving answers so that none is ever lost."""
+
+import contextlib
+import datetime
+import os
+import re
+import secrets
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import platformdirs
+
+from askwise.files.answers import parse_answers
+from askwise.files.events import VERSION, Codec, Event, Header, fingerprint
+from askwise.models.mdp import MDP
+from askwise.models.queries.base import Query
+
+
+def default_path(problem: str) -> Path:
+    """A new name in the user's own data folder, which nobody else may enter."""
+    folder = platformdirs.user_data_path("askwise", appauthor=False) / "answers"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    name = re.sub(r"\W+", "-", problem)[:40]
+    return folder / f"{name}-{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}.jsonl"
+
+
+class Journal:
+    """An answers file, open for appending and locked against any other writer.
+
+    When a method returns, its line is on disk. When it raises, the file is as it was.
+
+    Attributes
+    ----------
+    earlier
+        The answers and skips that the file held when it was opened.
+    """
+
+    def __init__(self, path: Path, mdp: MDP, problem: str, simulated: bool = False) -> None:
+        self.path = path
+        if path.exists() and not path.is_file():
+            raise OSError(f"cannot save answers in {path}: it is not an ordinary file")
+        self._file = open(path, "a+b", buffering=0, opener=_private)  # noqa: SIM115
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self._file.close)
+            # The system drops this lock when the process dies, so none is ever left stale.
+            if not filelock.lock_descriptor(self._file.fileno(), blocking=False):
+                raise OSError(f"another interview is writing to {path}")
+            self._resume(mdp, problem, simulated)
+            on_failure.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def answer(self, query: Query, answer: Any) -> None:
+        self._log(event="answer", **Codec.fields(query, answer))
+
+    def skip(self, query: Query) -> None:
+        self._log(event="skip", **Codec.fields(query))
+
+    def undo(self) -> None:
+        self._log(event="undo")
+
+    def _resume(self, mdp: MDP, problem: str, simulated: bool) -> None:
+        self._file.seek(0)
+        data = self._file.read()
+        contents = parse_answers(data, mdp, self.path)
+        if contents.header and contents.header.simulated != simulated:
+            whose = "a simulated" if contents.header.simulated else "a real"
+            raise ValueError(f"{self.path} holds {whose} person's answers; use another file")
+        self.earlier, self._length, self._size = contents.steps, contents.intact, len(data)
+        # An editor may have dropped the last line break.
+        self._lead = b"" if data[: contents.intact][-1:] in (b"", b"\n") else b"\n"
+        if contents.header is None:
+            world = fingerprint(mdp)
+            self._append(
+                Header(version=VERSION, problem=problem, world=world, simulated=simulated).encode()
+            )
+            _sync_folder(self.path.parent)
+
+    def _log(self, **fields: Any) -> None:
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        self._append(Event(**fields, time=now).encode())
+
+    def _append(self, line: bytes) -> None:
+        status = os.fstat(self._file.fileno())
+        if not status.st_nlink or status.st_size != self._size:
+            raise ValueError(f"another program changed {self.path}; run again to resume from it")
+        data, done = self._lead + line, 0
+        try:
+            self._file.truncate(
+                self._length
+            )  # Drops any torn line, which nobody was told was saved.
+            while done < len(data):
+                done += self._file.write(data[done:])
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                self._file.truncate(self._length)
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
+        finally:
+            self._size = os.fstat(self._file.fileno()).st_size
+        self._length, self._lead = self._length + len(data), b""
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new file survives a power cut only if its folder is on disk too. Not on Windows."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

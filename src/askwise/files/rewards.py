@@ -1,0 +1,144 @@
+"""The rewards and features that a problem file lists, in a table or in the file itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from askwise.files.tables import Table
+from askwise.files.text import Spellings, blaming
+from askwise.inference.arrays import Floats, Ints
+from askwise.models import limits
+from askwise.models.labels import Labels
+from askwise.models.mdp import MDP
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Numbers by name and state, and perhaps by action. Those that are left out are 0.
+
+    Attributes
+    ----------
+    names
+        The hypotheses or the features.
+    name, state, action, value : (n,)
+        One entry each, the first three as positions.
+    error
+        Makes an error that says where an entry was written.
+    """
+
+    names: Labels
+    name: Ints
+    state: Ints
+    action: Ints | None
+    value: Floats
+    error: Callable[[int, str], ValueError]
+
+    def dense(self, mdp: MDP, paid: str) -> Floats:
+        """What acting pays, as ``(names, S, 1)`` or ``(names, S, A)``."""
+        entering = paid == "entering"
+        width = 1 if self.action is None else mdp.n_actions
+        sides = {"states": mdp.n_states, "actions": mdp.n_actions if entering else width}
+        limits.check_size(f"the {self.names.kind} table", columns=len(self.names), **sides)
+        if entering and self.action is not None:
+            raise self.error(0, 'with paid = "entering", values cannot depend on the action')
+        unpaid = mdp.is_terminal[self.state] & (self.value != 0) & (not entering)
+        for entry in np.flatnonzero(unpaid)[:1]:
+            raise self.error(
+                entry,
+                f"nobody acts in the terminal state {mdp.states[self.state[entry]]!r}, so this "
+                'would never be paid; set paid = "entering" to pay on arrival',
+            )
+        table = np.zeros((len(self.names), mdp.n_states, width))
+        table[self.name, self.state, 0 if self.action is None else self.action] = self.value
+        return mdp.on_entering(table[..., 0]) if entering else table
+
+
+def reward_entries(source: Any, mdp: MDP, path: Path) -> Entries:
+    """Read what the ``rewards`` key of the problem file at `path` gives."""
+    if isinstance(source, dict):
+        return _inline(source, "rewards", "hypothesis", mdp, path)
+    columns = ("hypothesis", "state", "reward")
+    table = Table.read(path.parent / source, columns, ["action"], topic="rewards")
+    return _long(table.require_rows(), "hypothesis", "reward", mdp)
+
+
+def feature_entries(source: Any, mdp: MDP, path: Path) -> Entries:
+    """Read what the ``features`` key gives: a row for each entry, or a column for each feature."""
+    if isinstance(source, dict):
+        return _inline(source, "features", "feature", mdp, path)
+    optional = ("action", "feature", "value")
+    table = Table.read(path.parent / source, ["state"], optional, others=True, topic="features")
+    if is_long(table.require_rows(), "feature", "value"):
+        return _long(table, "feature", "value", mdp)
+    names = number_columns(table, ("state", "action"))
+    keys = _keys(table, mdp)
+    table.check_unique(**keys)
+    return Entries(
+        Labels("feature", len(names), names),
+        np.repeat(np.arange(len(names)), len(table)),
+        np.tile(keys["state"], len(names)),
+        np.tile(keys["action"], len(names)) if "action" in keys else None,
+        np.concatenate([table.numbers(name) for name in names]),
+        lambda entry, message: table.error(entry % len(table), message),
+    )
+
+
+def is_long(table: Table, name: str, value: str) -> bool:
+    """Whether a table has a row for each entry, rather than a column for each feature."""
+    if name in table and value not in table:
+        raise ValueError(f"{table.source}: it has a column {name!r} but no column {value!r}")
+    return name in table
+
+
+def number_columns(table: Table, keys: Sequence[str]) -> list[str]:
+    """The columns of a table that stand for features: all but `keys` and those with no number."""
+    names = [name for name in table.columns if name not in keys and table.has_numbers(name)]
+    if not names:
+        raise ValueError(f"{table.source}: it has no column of numbers")
+    return names
+
+
+def _keys(table: Table, mdp: MDP) -> dict[str, Ints]:
+    known = {"state": mdp.state_labels, "action": mdp.action_labels}
+    return {name: table.positions(name, labels) for name, labels in known.items() if name in table}
+
+
+def _long(table: Table, kind: str, value: str, mdp: MDP) -> Entries:
+    name, keys = table.column(kind).codes, _keys(table, mdp)
+    table.check_unique(**{kind: name}, **keys)
+    values = table.numbers(value)
+    return Entries(table.labels(kind), name, keys["state"], keys.get("action"), values, table.error)
+
+
+def _inline(
+    source: dict[str, dict[str, Any]], key: str, kind: str, mdp: MDP, path: Path
+) -> Entries:
+    states, actions = Spellings(mdp.state_labels), Spellings(mdp.action_labels)
+    by_action = any(isinstance(x, dict) for entries in source.values() for x in entries.values())
+    values: dict[tuple[int, int, int], float] = {}
+    for number, (name, entries) in enumerate(source.items()):
+        with blaming(f"{path}: {key}.{name}"):
+            for text, entry in entries.items():
+                if isinstance(entry, dict):
+                    amounts = {actions.position(action): x for action, x in entry.items()}
+                else:
+                    amounts = dict.fromkeys(range(mdp.n_actions if by_action else 1), entry)
+                for action, amount in amounts.items():
+                    if (place := (number, states.position(text), action)) in values:
+                        raise ValueError(f"state {text!r} is listed twice")
+                    values[place] = amount
+    names, places = (
+        Labels(kind, len(source), source),
+        np.array(list(values), np.intp).reshape(-1, 3),
+    )
+    return Entries(
+        names,
+        places[:, 0],
+        places[:, 1],
+        places[:, 2] if by_action else None,
+        np.array(list(values.values()), float),
+        lambda entry, message: ValueError(f"{path}: {key}.{names[places[entry, 0]]}: {message}"),
+    )

@@ -1,0 +1,163 @@
+"""The MDP that a problem file describes."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from askwise.files.schema import ProblemFile, Start
+from askwise.files.tables import Table
+from askwise.files.text import Spellings, blaming, tidy
+from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.models import checks, limits
+from askwise.models.domains.grid import gridworld, terrain_features
+from askwise.models.gym import gymnasium_reward, make_environment
+from askwise.models.labels import Labels
+from askwise.models.mdp import MDP
+
+
+@dataclass(frozen=True)
+class World:
+    """An MDP and the features that come with it, each ``(S, 1)`` or ``(S, A)``."""
+
+    mdp: MDP
+    features: dict[str, Floats] = field(default_factory=dict)
+
+
+def build_world(settings: ProblemFile, path: Path) -> World:
+    """Build the world of the problem file at `path`."""
+    if settings.transitions is not None:
+        return World(_from_table(settings, path, path.parent / settings.transitions))
+    with blaming(path):
+        return (
+            _from_gymnasium(settings) if settings.map is None else _from_map(settings, settings.map)
+        )
+
+
+def find_states(key: str, texts: str | Iterable[str], labels: Labels) -> list[Any]:
+    """The labels of the states that `key` lists."""
+    spellings = Spellings(labels)
+    with blaming(key):
+        return [spellings.label(text) for text in _listed(texts)]
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _start(start: Start, labels: Labels) -> dict[Any, float]:
+    states = find_states("start", start, labels)
+    if isinstance(start, dict):
+        return dict(zip(states, checks.distributions("start", [*start.values()]), strict=True))
+    return dict.fromkeys(states, 1 / len(set(states)))
+
+
+def _adjusted(mdp: MDP, settings: ProblemFile, terminal: list[Any]) -> MDP:
+    """Add the file's start and terminal states to a world that may have its own."""
+    mdp = mdp.replace(discount=settings.discount, terminal=[*mdp.terminal, *terminal])
+    return mdp.replace(start=_start(settings.start, mdp.state_labels)) if settings.start else mdp
+
+
+def _from_map(settings: ProblemFile, text: str) -> World:
+    text, symbols = tidy(text), {name: symbol for symbol, name in settings.legend.items()}
+    if len(symbols) < len(settings.legend):
+        raise ValueError("legend: two characters have the same name")
+    for symbol in settings.legend:
+        if len(symbol) > 1 or symbol not in text:
+            raise ValueError(f"legend: {symbol!r} is not a character on the map")
+    ends = [symbols.get(end, end) for end in _listed(settings.terminal)]
+    kinds, cells = [end for end in ends if len(end) == 1], [end for end in ends if len(end) > 1]
+    # The real discount comes last, as 1 is valid only once every terminal state is known.
+    mdp = gridworld(text, 0.0, settings.slip, "".join(kinds), settings.legend)
+    known = Labels("state", mdp.n_states + len(symbols), [*mdp.states, *symbols])
+    mdp = _adjusted(mdp, settings, find_states("terminal", cells, known))
+    terrain = terrain_features(mdp)
+    return World(mdp, {name: mdp.on_entering(terrain[name]) for name in terrain})
+
+
+def _from_gymnasium(settings: ProblemFile) -> World:
+    try:
+        env = make_environment(str(settings.gymnasium), **settings.gymnasium_options)
+    except (TypeError, LookupError, AssertionError, AttributeError) as error:
+        raise ValueError(f"Gymnasium refused the gymnasium_options: {error}") from None
+    mdp = MDP.from_gymnasium(env, 0.0)
+    mdp = _adjusted(mdp, settings, find_states("terminal", settings.terminal, mdp.state_labels))
+    return World(mdp, {"gymnasium": gymnasium_reward(env)})
+
+
+def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
+    columns = ("state", "action", "next_state", "probability")
+    table = Table.read(table_path, columns, topic="transitions").require_rows()
+    acting, actions = table.labels("state"), table.labels("action")
+    everywhere = list(dict.fromkeys([*acting, *table.labels("next_state")]))
+    with blaming(table.source):
+        limits.check_count("states", len(everywhere), limits.MAX_STATES)
+        limits.check_size("one reward", states=len(everywhere), actions=len(actions))
+    with blaming(path):
+        ends = find_states(
+            "terminal", settings.terminal, Labels("state", len(everywhere), everywhere)
+        )
+    names = list(dict.fromkeys([*acting, *ends]))
+    states = Labels("state", len(names), names)
+
+    state, action = table.column("state").codes, table.column("action").codes
+    try:
+        successor = table.positions("next_state", states)
+    except ValueError as error:
+        raise ValueError(
+            f"{error} (a state needs rows of its own, unless it is terminal)"
+        ) from None
+    chances = table.numbers("probability")
+    for row in np.flatnonzero(chances < 0)[:1]:
+        raise table.error(row, f"the probability {chances[row]:g} is negative")
+    table.check_unique(state=state, action=action, next_state=successor)
+
+    pairs, shape = state * len(actions) + action, (len(states), len(actions))
+    live = np.ones(len(states), bool)
+    live[states.positions(ends)] = False
+    totals = np.bincount(pairs, chances)[pairs]
+    for row in np.flatnonzero(live[state] & (abs(totals - 1) > checks.ROUNDING))[:1]:
+        raise table.error(
+            row,
+            f"the probabilities of state {states[state[row]]!r}, action {actions[action[row]]!r} "
+            f"sum to {totals[row]:g}, not 1{_lookalike(states, state[row])}"
+            f"{_lookalike(actions, action[row])}",
+        )
+    listed = np.zeros(shape, bool)
+    listed[state, action] = True
+    if not settings.restrict_actions:
+        _check_complete(table, ~listed & live[:, None], states, actions)
+    transitions = sparse.csr_array((chances, (pairs, successor)), (listed.size, len(states)))
+    with blaming(path):
+        start = _start(settings.start, states) if settings.start else None
+        return MDP(transitions, settings.discount, start, states, actions, ~live, listed)
+
+
+def _check_complete(table: Table, missing: Mask, states: Labels, actions: Labels) -> None:
+    if not missing.any():
+        return
+    # A typing slip makes a rare label, so start from the action with the most gaps.
+    action = int(missing.sum(axis=0).argmax())
+    state = int(np.where(missing[:, action], missing.sum(axis=1), 0).argmax())
+    raise table.error(
+        table.column("state").first_row(state),
+        f"state {states[state]!r} has no row for action {actions[action]!r}"
+        f"{_lookalike(states, state)}{_lookalike(actions, action)}; add one, or set "
+        "restrict_actions = true if actions that are not listed cannot be taken",
+    )
+
+
+def _lookalike(labels: Labels, position: int | Ints) -> str:
+    """Point out another label that may be the same one, typed differently."""
+
+    def digits(text: str) -> list[str]:
+        return [character for character in text if character.isdigit()]
+
+    name = labels[int(position)]
+    others = {x.casefold(): x for x in labels if x != name and digits(x) == digits(name)}
+    nearest = difflib.get_close_matches(name.casefold(), others, n=1, cutoff=0.75)
+    return "".join(f" (are {name!r} and {others[x]!r} the same {labels.kind}?)" for x in nearest)
