@@ -104,7 +104,7 @@ def entry(typing: Any, vectors: Any, row: Any, latest: Any, state: Any, width: A
 
 @subroutine
 def product(
-    vectors: Floats, row: int, latest: Any, tiles: Any, move: int, block: int, width: Width
+    vectors: Floats, row: int, latest: Any, tiles: Any, move: np.uintp, block: int, width: Width
 ) -> Any:
     """One block of ``vectors[row] @ matrix``. Two sums halve the wait for each addition."""
     even = entry(vectors, row, latest, 0, width) * tiles[move, block, 0]

@@ -28,7 +28,7 @@ class Edges(NamedTuple):
 
 def stacked(transition: Floats) -> Floats:
     """Give a dense transition its leading axis of moves."""
-    return np.require(transition, np.float64, "CW").reshape(-1, *np.shape(transition)[-2:])
+    return np.require(transition, np.float64, ["C", "W"]).reshape(-1, *np.shape(transition)[-2:])
 
 
 def list_edges(transition: Transition, *, incoming: bool) -> Edges:
@@ -43,7 +43,7 @@ def list_edges(transition: Transition, *, incoming: bool) -> Edges:
 
 
 @kernel
-def dense_edges(transitions: Floats, incoming: bool) -> Edges:
+def dense_edges(transitions: Floats, incoming: bool | np.bool_) -> Edges:
     """List the entries of ``(moves, K, K)`` that are not zero throughout."""
     moves, states = len(transitions), transitions.shape[1]
     starts = np.zeros(states + 1, np.uintp)

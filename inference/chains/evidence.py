@@ -97,7 +97,7 @@ def open_window(evidence: Evidence, width: Width) -> Floats:
 
 
 @subroutine
-def move_window(window: Floats, evidence: Evidence, first: int, width: Width) -> int:
+def move_window(window: Floats, evidence: Evidence, first: int | np.intp, width: Width) -> int:
     """Fill a window with log-likelihoods from step `first` on. Return how many rows there were."""
     table, _, values = evidence
     blocks, zero = block_count(table.shape[1], width), splat(0.0, width)
@@ -114,7 +114,7 @@ def move_window(window: Floats, evidence: Evidence, first: int, width: Width) ->
         else:
             for row in range(count):
                 store(window, row, block, load(table, first + row, block, zero))
-    return count
+    return int(count)
 
 
 @subroutine

@@ -45,9 +45,12 @@ class _Forward:
     def _scaled(self) -> Floats:
         problem = self.problem
         inputs = problem.initial, stacked(problem.transition), problem.evidence
-        rest = self.filtered, self.normalisers, self.offsets, problem.width
-        run = problem.share_out(lambda spans: scaled.forward(*inputs, spans, *rest), problem.spans)
-        return np.concatenate(run)
+
+        def run(spans: Ints) -> Floats:
+            outputs = self.filtered, self.normalisers, self.offsets
+            return scaled.forward(*inputs, spans, *outputs, problem.width)
+
+        return np.concatenate(problem.share_out(run, problem.spans))
 
     def _on_logs(self, spans: Ints) -> Floats:
         problem = self.problem

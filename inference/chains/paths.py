@@ -162,7 +162,7 @@ def draw_back(incoming: Edges, spans: Ints, log_filtered: Floats, uniforms: Floa
                 for edge in range(low, high):
                     odds[edge - low] = log_filtered[step, neighbours[edge]] + logs[move, edge]
                 chosen = low + _pick_by_logs(odds[: high - low], uniforms[draw, step])
-                state = paths[draw, step] = np.intp(neighbours[chosen])
+                state = paths[draw, step] = int(np.intp(neighbours[chosen]))
     return paths
 
 
@@ -178,5 +178,5 @@ def walk(initial: Floats, outgoing: Edges, spans: Ints, uniforms: Floats) -> Int
             move = step - 1 if len(probabilities) > 1 else 0
             low, high = np.intp(starts[state]), np.intp(starts[state + 1])
             chosen = low + _pick(probabilities[move, low:high], uniforms[step])
-            state = path[step] = np.intp(neighbours[chosen])
+            state = path[step] = int(np.intp(neighbours[chosen]))
     return path

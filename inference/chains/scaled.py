@@ -50,8 +50,8 @@ _RESCALE_BELOW = 1e-20
 
 
 @subroutine
-def _has_rare_moves(transitions: Floats) -> bool:
-    rare = False
+def _has_rare_moves(transitions: Floats) -> np.bool_:
+    rare: np.bool_ = np.False_
     for probability in transitions.reshape(-1):
         rare |= (probability > 0) & (probability < RAREST)
     return rare

@@ -81,11 +81,19 @@ def normal_parameters(distribution: Any) -> tuple[Floats, Floats] | None:
     """The means and standard deviations, (K,) each, if the distribution is normal."""
     if name(distribution) not in ("norm", "Normal"):
         return None
-    means, deviations = np.broadcast_arrays(
-        distribution.mean(),
-        distribution.std() if name(distribution) == "norm" else distribution.standard_deviation(),
-    )
+    with np.errstate(over="ignore"):
+        variance = distribution.var() if name(distribution) == "norm" else distribution.variance()
+    if not np.all((variance > 1e-300) & (variance < 1e300)):  # Squaring lost the scale.
+        return None
+    means, deviations = np.broadcast_arrays(distribution.mean(), np.sqrt(variance))
     return np.array(means, float, ndmin=1), np.array(deviations, float, ndmin=1)
+
+
+def poisson_rates(distribution: Any) -> Floats | None:
+    """The rates, (K,), if the distribution is Poisson and has not been shifted."""
+    if name(distribution) != "poisson" or np.any(distribution.support()[0]):
+        return None
+    return np.array(distribution.mean(), float, ndmin=1)
 
 
 def draw(distribution: Any, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -106,8 +114,8 @@ def marginal_log_density(distribution: Any, values: Floats) -> Floats:
     """Score observations (T, ...) as (T,), summing out the components that are NaN."""
     seen = ~np.isnan(values).reshape(len(values), -1)
     if not is_multivariate(distribution):
-        logs = log_density(distribution, values).reshape(seen.shape)
-        return np.where(seen, logs, 0.0).sum(axis=1)
+        by_component = log_density(distribution, values).reshape(seen.shape)
+        return np.where(seen, by_component, 0.0).sum(axis=1)
 
     logs = np.zeros(len(values))
     whole = seen.all(axis=1)

@@ -73,7 +73,7 @@ def is_several(y: Any, observation_ndim: int) -> bool:
 def as_array(y: Any) -> np.ndarray:
     """Convert without turning numbers into text. Masked entries become NaN."""
     if isinstance(y, np.ma.MaskedArray):
-        return y.astype(float if y.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(y.astype(float if y.dtype.kind in "biuf" else object), np.nan)
     values = np.asarray(y)
     return np.asarray(y, dtype=object) if values.dtype.kind in "US" else values
 

@@ -11,18 +11,21 @@ from pytensor.raise_op import Assert
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.edges import Transition
 from askwise.inference.chains.problem import sequence_spans
-from askwise.models.chains.emissions import Categorical, Emission, Precomputed, as_numbers
+from askwise.models.chains import families
+from askwise.models.chains.emissions import Batched, Categorical, Emission, Precomputed, as_numbers
 from askwise.models.chains.sequences import Sequences
 
 
 def explicit_model(
     initial: Floats, transition: Transition, emission: Emission, data: Sequences, start: Ints
 ) -> pm.Model:
-    """Build the model that `HMM.to_pymc` describes. Sampling starts from the path `start`."""
+    """Build the model that `HMM.to_pymc` describes. `start` is a path that explains the data."""
     if not isinstance(transition, np.ndarray):
         raise ValueError("a model with explicit states needs a dense transition")
     order, steps = initial.ndim, len(data.values)
     seen = np.flatnonzero(~pd.isna(data.values).reshape(steps, -1).all(axis=1))
+    # PyMC cannot transform a model that has initial values, so set them only if its own may fail.
+    constrained = np.isneginf(emission.evidence(data.values).matrix()).any()
 
     with pm.Model(coords={"time": np.arange(steps), "observed_time": seen}) as model:
         states: list[Any] = []
@@ -34,7 +37,8 @@ def explicit_model(
                 else:
                     table = transition[step - 1] if transition.ndim > order + 1 else transition
                 odds = pt.constant(table)[tuple(past)]
-                states.append(pm.Categorical(f"state_{step}", p=odds, initval=start[step]))
+                initval = start[step] if constrained else None
+                states.append(pm.Categorical(f"state_{step}", p=odds, initval=initval))
         path = pm.Deterministic("state", pt.stack(states), dims="time")
         if len(seen):
             _observe(emission, path[seen], data.values[seen])
@@ -49,20 +53,31 @@ def _opening(initial: Floats, known: int) -> Floats:
 
 
 def _observe(emission: Emission, path: Any, values: np.ndarray) -> None:
-    evidence = emission.evidence(values)
+    """Add the observations, as one of PyMC's own distributions where there is a match."""
+    scalar = emission.distribution if isinstance(emission, Batched) and not emission.shape else None
     if isinstance(emission, Categorical):
-        odds = pt.constant(emission.matrix)[path]
-        pm.Categorical("y", p=odds, observed=evidence.rows.copy(), dims="observed_time")
-        return
+        odds, symbols = pt.constant(emission.matrix)[path], emission.evidence(values).rows.copy()
+        pm.Categorical("y", p=odds, observed=symbols, dims="observed_time")
+    elif (normal := families.normal_parameters(scalar)) is not None:
+        means, deviations = (pt.constant(parameter)[path] for parameter in normal)
+        pm.Normal("y", means, deviations, observed=as_numbers(values), dims="observed_time")
+    elif (rates := families.poisson_rates(scalar)) is not None:
+        pm.Poisson("y", pt.constant(rates)[path], observed=as_numbers(values), dims="observed_time")
+    else:
+        _observe_tabulated(emission, path, values)
+
+
+def _observe_tabulated(emission: Emission, path: Any, values: np.ndarray) -> None:
+    """PyTensor cannot run SciPy's densities, so work them out for these observations."""
+    table = pt.constant(emission.evidence(values).matrix().copy())
 
     def scores(path: Any) -> Any:
-        return pt.constant(evidence.matrix().copy())[np.arange(len(values)), path]
+        return table[np.arange(len(values)), path]
 
     if isinstance(emission, Precomputed):
         pm.Potential("y", scores(path))
         return
 
-    # PyTensor cannot run SciPy's densities, so they are tabulated for these observations.
     observed = as_numbers(values).copy()
     unchanged = Assert("this model is tabulated for its observations: call to_pymc for others")
     event = "({})".format(",".join(f"axis{k}" for k in range(len(emission.shape))))

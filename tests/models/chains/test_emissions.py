@@ -20,6 +20,10 @@ def listed(*members):
 #: Each emission, and the log-likelihoods of one observation under it.
 EMISSIONS = {
     "normal": (stats.norm([0, 3], 2), lambda y: stats.norm.logpdf(y, [0, 3], 2)),
+    "narrow": (
+        stats.norm(0, [1e-170, 3e-170]),
+        lambda y: stats.norm.logpdf(y, 0, [1e-170, 3e-170]),
+    ),
     "gamma": (stats.gamma([2, 9], scale=2), lambda y: stats.gamma.logpdf(y, [2, 9], scale=2)),
     "t": (stats.t([3, 30]), lambda y: stats.t.logpdf(y, [3, 30])),
     "poisson": (stats.poisson([1, 2]), lambda y: stats.poisson.logpmf(y, [1, 2])),

@@ -27,6 +27,8 @@ def uncompiled():
         (SYMBOLS, [[1], [0, 0, 1]]),
         (stats.poisson([1, 5]), [0, 7, np.nan, 2]),
         (stats.norm([[0, 1], [2, 3]]), [[0, 1], [2, np.nan], [np.nan] * 2, [3, 3]]),
+        (stats.norm([0, 2], [1, 3]), [0.1, np.nan, 2, 5]),
+        (stats.poisson([1, 5], loc=[0, 1]), [3, 7, np.nan, 2]),
         (None, [[0, -1], [-2, 0], [0, 0], [-1, -3]]),
     ],
 )
@@ -42,15 +44,22 @@ def test_summing_over_the_states_gives_the_likelihood(rng, emission, y, order, v
     assert np.isfinite(logp(model.initial_point()))
 
 
-def test_sampling_the_states_agrees_with_smoothing():
-    hmm, y = aw.HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], stats.norm([0, 2])), [0.1, 1.9, 1.0]
+def test_sampling_starts_from_a_possible_path():
+    model = aw.HMM([0.9, 0.1], [[0.9, 0.1], [0.1, 0.9]], np.eye(2)).to_pymc([1, 0, 1])
+    assert np.isfinite(model.compile_logp()(model.initial_point()))
+
+
+@pytest.mark.parametrize("family", [stats.norm, stats.logistic])
+def test_sampling_the_states_agrees_with_smoothing(family):
+    hmm, y = aw.HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], family([0, 2])), [0.1, 1.9, 1.0]
     with hmm.to_pymc(y):
         options = {"random_seed": 0, "progressbar": False}
         fit = pm.sample(600, tune=20, chains=1, compute_convergence_checks=False, **options)
         predicted = pm.sample_posterior_predictive(fit, **options).posterior_predictive.y
+        assert pm.compute_log_likelihood(fit, progressbar=False).log_likelihood.y.shape[-1] == 3
     states = fit.posterior.state
     error = pm.stats.mcse(states.astype(float)).values
     assert (
         abs(states.mean(["chain", "draw"]).values - hmm.smooth(y).values[:, 1]) < 5 * error
     ).all()
-    assert stats.kstest((predicted.values - 2 * states.values).ravel(), "norm").pvalue > 1e-4
+    assert stats.kstest((predicted.values - 2 * states.values).ravel(), family.cdf).pvalue > 1e-4

@@ -1,4 +1,3 @@
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -146,7 +145,7 @@ def test_gradients_through_gaps_outliers_zeros_and_a_stationary_start(rng):
         return aw.HMM("stationary", transition, stats.norm(point[1:])).log_likelihood(y)
 
     at = rng.normal(size=4)
-    model = cloudpickle.loads(cloudpickle.dumps(model))
+    model = model.copy()
     assert model.compile_logp()({"point": at}) == pytest.approx(exact(at), abs=1e-10)
     assert_allclose(model.compile_dlogp()({"point": at}), numeric_gradient(exact, at), atol=1e-5)
 
