@@ -155,7 +155,7 @@ class Belief:
         """Learn from answers that are already indexed. Every other way to observe ends here."""
         joint = self.log_weights + self.hypotheses.total(record)
         if joint.max() == -np.inf:
-            raise self._impossible(record)
+            raise impossible_answer(record, self._first_impossible(record))
         log_weights, log_evidence = normalise(joint)
         return self._replace(
             log_weights=frozen(log_weights),
@@ -373,20 +373,22 @@ class Belief:
         vars(changed).update({f.name: getattr(self, f.name) for f in fields(self)}, **changes)
         return changed
 
-    def _impossible(self, record: Record) -> ValueError:
-        """Name the first answer after which no hypothesis is left."""
-
+    def _first_impossible(self, record: Record) -> int:
         def ruled_out(step: int) -> bool:
             total = self.hypotheses.total(record.take(slice(step + 1)))
             return bool((self.log_weights + total).max() == -np.inf)
 
-        step = bisect.bisect_left(range(len(record)), True, key=ruled_out)
-        query, answer = record.pair(step)
-        where = f" (step {step}, counting from 0)" if len(record) > 1 else ""
-        return ValueError(
-            f"no hypothesis that is still possible allows the answer {answer!r} to {query}{where}; "
-            "a finite rationality or a lapse rate allows for mistakes"
-        )
+        return bisect.bisect_left(range(len(record)), True, key=ruled_out)
+
+
+def impossible_answer(record: Record, step: int) -> ValueError:
+    """The error for the answer after which no hypothesis is left."""
+    query, answer = record.pair(step)
+    where = f" (step {step}, counting from 0)" if len(record) > 1 else ""
+    return ValueError(
+        f"the answer {answer!r} to {query}{where} is impossible: no hypothesis that is left allows "
+        "it; a finite rationality or a lapse rate would allow for mistakes"
+    )
 
 
 def _from(start: Floats, values: Floats) -> Floats:

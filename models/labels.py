@@ -90,7 +90,7 @@ class Labels:
 
         A label that is left out gets `missing`, or is an error if that is None.
         """
-        if isinstance(values, pd.Series) and not is_positional(values.index, self):
+        if isinstance(values, pd.Series) and not _is_positional(values.index, self):
             values = dict(values.items())
         if isinstance(values, Mapping):
             self.positions(values.keys())
@@ -115,7 +115,19 @@ class Labels:
         return f"unknown {self.kind} {_plain(label)!r}; the known ones are {self}"
 
 
-def is_positional(index: pd.Index, labels: Labels) -> bool:
+def in_order(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+    """Sort the rows of a table into the order of the labels that its index names."""
+    if _is_positional(table.index, labels):
+        return table
+    positions = labels.positions(table.index)
+    if table.index.has_duplicates:
+        raise ValueError(
+            f"the {labels.kind} {table.index[table.index.duplicated()][0]!r} appears twice"
+        )
+    return table.iloc[np.argsort(positions)]
+
+
+def _is_positional(index: pd.Index, labels: Labels) -> bool:
     """Whether a pandas index is just the default numbering, and so names none of `labels`."""
     return isinstance(index, pd.RangeIndex) and not all(label in labels for label in index)
 

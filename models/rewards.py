@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.product import product
 from askwise.models import checks, limits
-from askwise.models.labels import Labels, is_positional
+from askwise.models.labels import Labels, in_order
 from askwise.models.mdp import MDP
 
 
@@ -144,7 +144,7 @@ def one_reward(mdp: MDP, reward: Any, name: str = "reward") -> Floats:
     if isinstance(reward, Mapping | pd.Series):
         return mdp.state_labels.align(name, reward, missing=0.0)[:, None]
     if isinstance(reward, pd.DataFrame):
-        reward = _in_order(_in_order(reward, mdp.state_labels).T, mdp.action_labels).T
+        reward = in_order(in_order(reward, mdp.state_labels).T, mdp.action_labels).T
     array = checks.finite_array(name, reward)
     check_shape(mdp, name, array.shape)
     return array.reshape(mdp.n_states, -1)
@@ -154,9 +154,9 @@ def _linear(mdp: MDP, rewards: Linear) -> RewardSet:
     features, weights = rewards.features, rewards.weights
     columns = weights.columns if isinstance(weights, pd.DataFrame) else None
     if isinstance(features, pd.DataFrame):
-        features, columns = _in_order(features, mdp.state_labels), features.columns
+        features, columns = in_order(features, mdp.state_labels), features.columns
         if isinstance(weights, pd.DataFrame):
-            weights = _in_order(weights.T, Labels("feature", len(columns), columns)).T
+            weights = in_order(weights.T, Labels("feature", len(columns), columns)).T
     names, rows = _named(weights)
     labels = _hypothesis_labels(mdp, len(rows), names)
     features, weights = (
@@ -192,12 +192,6 @@ def check_belief_size(mdp: MDP, count: int) -> None:
     """Refuse a number of hypotheses whose Q-values would not fit."""
     limits.check_size("the Q-values", states=mdp.n_states, actions=mdp.n_actions, hypotheses=count)
     limits.check_count("hypotheses", count, limits.MAX_HYPOTHESES)
-
-
-def _in_order(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
-    if is_positional(table.index, labels):
-        return table
-    return table.iloc[np.argsort(labels.positions(table.index))]
 
 
 def check_shape(

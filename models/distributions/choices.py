@@ -122,7 +122,10 @@ def _tabulate(
             )
         else:
             rows = rows * people.count + who
-    return Tabular(name, pt.concatenate(tables), rows, **kwargs)
+    variable = Tabular(name, pt.concatenate(tables), rows, **kwargs)
+    # The graph keeps only numbers. Diagnosis and comparison need to know what was asked.
+    variable.tag.questions, variable.tag.user = (mdp, tuple(queries), asked), people.user
+    return variable
 
 
 def _present(values: Any, labels: Labels) -> Any:

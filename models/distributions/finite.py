@@ -31,7 +31,7 @@ def finite_model(belief: Belief) -> pm.Model:
         def latent(name: str, axis: int) -> Any:
             prior = np.exp(log_prior).sum(axis=1 - axis)
             _, variable = _EnumeratedRV(int(likeliest[axis]))(
-                prior / prior.sum(), return_next_rng=True
+                prior / prior.sum(), rng=pt.random.shared_rng(seed=None), return_next_rng=True
             )
             return model.register_rv(variable, name)
 
@@ -113,4 +113,4 @@ class ExactGibbs(ArrayStep):
 
 
 # PyMC takes the first of the most competent methods. This one claims no variables but ours.
-pm.STEP_METHODS.insert(0, ExactGibbs)
+pm.step_methods.STEP_METHODS.insert(0, ExactGibbs)

@@ -12,6 +12,13 @@ from .files.answers import read_answers as read_answers
 from .files.choices import read_choices as read_choices
 from .files.problem import load_problem as load_problem
 from .files.tables import read_table as read_table
+from .models.assessment.calibration import calibrate as calibrate
+from .models.assessment.comparison import compare as compare
+from .models.assessment.comparison import lfo as lfo
+from .models.assessment.comparison import loo as loo
+from .models.assessment.diagnosis import diagnose as diagnose
+from .models.assessment.marginal import bayes_factor as bayes_factor
+from .models.assessment.marginal import evidence as evidence
 from .models.belief import Belief as Belief
 from .models.boltzmann import Boltzmann as Boltzmann
 from .models.boltzmann import Grid as Grid

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,12 @@ class Evidence:
         if self.choices is None or "subject" not in self.choices:
             return []
         return list(self.choices["subject"].unique())
+
+    def require_some(self) -> Self:
+        """Refuse files that hold nothing to learn from."""
+        if not len(self.record):
+            raise ValueError(f"{self.source}: it holds no answers")
+        return self
 
 
 def open_problem(source: str) -> Problem:

@@ -13,39 +13,51 @@ from askwise.cli.maps import terrain_at
 from askwise.cli.terminal import count, number, percent, table
 from askwise.files.problem import Problem
 from askwise.models.belief import Belief
+from askwise.models.draws import DrawnBelief
 
-_BAR, _MOST_LEGS = 20, 12
+_BAR, _MOST_LEGS, _MOST_WEIGHTS = 20, 12, 20
 
 
-def feature_weights(belief: Belief) -> pd.DataFrame | None:
-    """The ``mean`` and ``sd`` of each uncertain weight, if the reward is made of features."""
+def uncertain_weights(belief: Belief) -> pd.DataFrame:
+    """Each hypothesis's weights for the features on which they differ, if there are features."""
     rewards = belief.hypotheses.rewards
-    if (draws := getattr(belief, "draws", None)) is not None:
-        names = draws["feature"].to_numpy().tolist()
-        weights = draws["weight"].transpose("chain", "draw", ...).to_numpy().reshape(-1, len(names))
-    elif rewards.weights is not None and rewards.features is not None:
-        names, weights = list(rewards.features), rewards.weights
-    else:
-        return None
-    shares = belief.probabilities.to_numpy()
-    mean = shares @ weights
-    summary = pd.DataFrame({"mean": mean, "sd": np.sqrt(shares @ (weights - mean) ** 2)}, names)
-    return summary[np.ptp(weights, axis=0) > 0]
+    if isinstance(belief, DrawnBelief):
+        draws = belief.draws["weight"].transpose("chain", "draw", "feature")
+        return pd.DataFrame(
+            draws.to_numpy().reshape(len(rewards), -1), columns=draws["feature"].to_numpy()
+        )
+    if rewards.weights is None:
+        return pd.DataFrame(index=range(len(rewards)))
+    weights = pd.DataFrame(rewards.weights, columns=list(rewards.features or ()))
+    return weights.loc[:, np.ptp(rewards.weights, axis=0) > 0]
 
 
-def belief_view(
+def feature_weights(belief: Belief) -> pd.DataFrame:
+    """The posterior ``mean`` and ``sd`` of each uncertain weight."""
+    weights, shares = uncertain_weights(belief), belief.probabilities.to_numpy()
+    mean = shares @ weights.to_numpy(float)
+    variance = shares @ (weights.to_numpy(float) - mean) ** 2
+    return pd.DataFrame({"mean": mean, "sd": np.sqrt(variance)}, weights.columns)
+
+
+def belief_view(belief: Belief, screen: Console, before: Belief | None = None) -> RenderableType:
+    """The likeliest hypotheses or, where those have only numbers, the weights of the features."""
+    unnamed = isinstance(belief.hypotheses.rewards.labels[0], int)
+    if unnamed and 0 < len(weights := feature_weights(belief)) <= _MOST_WEIGHTS:
+        return _weights_view(weights, before and feature_weights(before), screen)
+    return hypotheses_view(belief, screen, None if belief.sampled else before)
+
+
+def hypotheses_view(
     belief: Belief, screen: Console, before: Belief | None = None, rows: int = 4
 ) -> RenderableType:
-    """The likeliest hypotheses or, where those have no names, the weights of the features."""
-    unnamed = belief.sampled or isinstance(belief.hypotheses.rewards.labels[0], int)
-    if unnamed and (weights := feature_weights(belief)) is not None and len(weights):
-        return _weights_view(weights, before and feature_weights(before), screen)
+    """A bar for each of the likeliest hypotheses."""
     now, old = belief.probabilities, before.probabilities if before else None
     leaders = now[now > 0].nlargest(rows)
     block = "#" if screen.options.ascii_only else "█"
     lines: list[Sequence[Any]] = [
         (
-            f"hypothesis {name}" if unnamed else name,
+            f"hypothesis {name}" if isinstance(name, int) else name,
             percent(chance),
             Text((block * round(_BAR * chance)).ljust(_BAR), "cyan"),
             Text("" if old is None else f"was {percent(old[name])}", "dim"),
@@ -80,7 +92,7 @@ def belief_json(belief: Belief, state: Any = None) -> dict[str, Any]:
     result: dict[str, Any] = {"regret": belief.regret(state), "value": belief.value(state)}
     if not belief.sampled:
         result["probabilities"] = belief.probabilities.to_dict()
-    if (weights := feature_weights(belief)) is not None:
+    if len(weights := feature_weights(belief)):
         result["weights"] = weights.to_dict("index")
     if belief.hypotheses.grid:
         result["rationality"] = belief.rationality_probabilities.to_dict()

@@ -38,7 +38,9 @@ def build_rewards(settings: ProblemFile, world: World, path: Path) -> RewardSet 
     named = _named_weights(settings.hypotheses, known, path)
     with blaming(path):
         with blaming("weights"):
-            own = {_feature(name, known): weight for name, weight in settings.weights.items()}
+            names = [_feature(name, known) for name in settings.weights]
+            listed = Labels("feature", len(names), names)
+        own: dict[str, Any] = dict(zip(listed, settings.weights.values(), strict=True))
         for name in sorted(set(own) & set(named))[:1]:
             raise ValueError(f"feature {name!r} has a weight under both hypotheses and weights")
         used = Labels("feature", len(named.columns) + len(own), [*named, *own])
@@ -48,7 +50,7 @@ def build_rewards(settings: ProblemFile, world: World, path: Path) -> RewardSet 
             "the features", states=mdp.n_states, actions=mdp.n_actions, features=len(used)
         )
         basis = frozen(np.stack(np.broadcast_arrays(*(features[name] for name in used)), axis=-1))
-        if settings.continuous:
+        if settings.continuous and not isinstance(settings.rationality, list):
             check_belief_size(mdp, settings.draws)
             return ContinuousWeights(basis, own, settings.rationality, settings.draws)
         options = {name: x if isinstance(x, list) else [x] for name, x in own.items()}

@@ -138,7 +138,7 @@ def _from_file(path: Path) -> Problem:
     with blaming(path):
         if not mdp.start[~mdp.is_terminal].any():
             raise ValueError("start is a terminal state, so there is nothing to decide")
-        rationality = settings.rationality
+        rationality: Any = settings.rationality
         if isinstance(rationality, list):
             if isinstance(rewards, RewardSet) and settings.backup == "soft":
                 check_belief_size(mdp, len(rewards) * len(rationality))

@@ -120,7 +120,7 @@ def policy(
         sure = np.ones(len(shown)) if chances is None else chances[shown, action]
         shades = _SHADES(board.mean(np.where(choices == action, sure, np.nan))[taken])
         y, x = board.cells[taken].T
-        if any(move := mdp.layout.moves.get(name, ())):
+        if any(move := mdp.layout.moves.get(name, (0, 0))):
             length = np.sqrt(shares[taken]) * (0.5 if board.shared else 0.62) / np.hypot(*move)
             board.ax.quiver(
                 x, y, move[1] * length, move[0] * length, color=shades, angles="xy", zorder=3,
@@ -128,8 +128,9 @@ def policy(
                 pivot="tail" if board.shared else "middle",
             )  # fmt: skip
         else:
-            style = {"marker": next(markers), "fillstyle": "none", "color": f"C{action + 1}"}
-            [marks] = board.ax.plot(x, y, linestyle="", markersize=9, zorder=4, **style)
+            [marks] = board.ax.plot(
+                x, y, next(markers), color=f"C{action + 1}", fillstyle="none", ms=9, zorder=4
+            )
             board.add_key(str(name), marks)
     if states is None and mdp.start.max() > 0.5 and (route := solution.route(steps=mdp.n_states)):
         visited = mdp.state_labels.positions([state for state, _ in route])

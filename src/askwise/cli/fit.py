@@ -1,0 +1,196 @@
+"""``askwise fit``."""
+
+import contextlib
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from rich.padding import Padding
+
+from askwise import plots
+from askwise.cli.compiling import announcing_compilation
+from askwise.cli.evidence import Evidence, learn, note_pooling, open_problem, read_evidence
+from askwise.cli.output import Output, writing
+from askwise.cli.terminal import (
+    console,
+    count,
+    number,
+    paragraphs,
+    plain,
+    print_json,
+    table,
+    tell,
+    working,
+)
+from askwise.cli.views import belief_json, feature_weights, hypotheses_view, route_words
+from askwise.files.problem import Problem
+from askwise.models.assessment.diagnosis import diagnose
+from askwise.models.assessment.report import Diagnosis
+from askwise.models.belief import Belief
+from askwise.models.rewards import check_belief_size
+
+_FILES = (
+    "posterior.nc",
+    "summary.csv",
+    "diagnosis.txt",
+    "reward.png",
+    "reward-sd.png",
+    "policy.png",
+)
+_CHAINS = 4
+_MOST_TERMS = 20_000_000  # Pointwise log-likelihoods to store.
+_HEADINGS = {"eti89_lb": "5.5%", "eti89_ub": "94.5%"}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The posterior in each of the forms that the output needs.
+
+    Attributes
+    ----------
+    summary
+        A row for each hypothesis, or for each continuous variable.
+    """
+
+    belief: Belief
+    tree: xr.DataTree
+    summary: pd.DataFrame
+    diagnosis: Diagnosis
+
+
+@announcing_compilation()
+def run(
+    source: str,
+    *,
+    choices: Path | None,
+    answers: Path | None,
+    subject: str | None,
+    draws: int,
+    out: Path | None,
+    force: bool,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Fit, diagnose, and print and write the results."""
+    problem = open_problem(source)
+    evidence = read_evidence(problem.mdp, choices, answers, subject).require_some()
+    with writing("fit", out, _FILES, force) as output:
+        fit = (_sample if problem.continuous else _enumerate)(problem, evidence, draws, seed)
+        with working("Writing the results"):
+            _write(fit, output)
+        if as_json:
+            print_json(_result(fit, evidence, output))
+        else:
+            _show(fit, problem, evidence)
+
+
+def _enumerate(problem: Problem, evidence: Evidence, draws: int, seed: int) -> Fit:
+    belief = learn(problem, evidence, seed)
+    with working("Checking the fit"):
+        summary = belief.probabilities.sort_values(ascending=False, kind="stable").to_frame()
+        return Fit(
+            belief, belief.to_datatree(draws, seed), summary, diagnose(belief, random_seed=seed)
+        )
+
+
+def _sample(problem: Problem, evidence: Evidence, draws: int, seed: int) -> Fit:
+    import arviz_stats
+    import pymc as pm
+
+    from askwise.models.distributions.choices import Answers
+
+    mdp, record = problem.mdp, evidence.record
+    check_belief_size(mdp, _CHAINS * draws)
+    note_pooling(evidence)
+    tell("Compiling the model, then sampling.")
+    model, user = problem.model()
+    queries, given = zip(*record, strict=True)
+    # PyMC draws its progress bar on stdout, which is for results.
+    with model, contextlib.redirect_stdout(sys.stderr):
+        Answers("answer", mdp, model["reward"], queries, user, observed=given)
+        tree = pm.sample(
+            draws,
+            chains=_CHAINS,
+            nuts_sampler="pymc",  # It is always installed, so a seed gives the same draws anywhere.
+            # An optimal person leaves a flat likelihood with cliffs, where gradients are no guide.
+            step=pm.Slice() if np.isinf(problem.user.rationality) else None,
+            random_seed=seed,
+            progressbar=sys.stderr.isatty(),
+            compute_convergence_checks=False,
+        )
+    with working("Checking the fit"):
+        if _CHAINS * draws * len(record) <= _MOST_TERMS:
+            pm.compute_log_likelihood(tree, model=model, progressbar=False)
+        names = [name for name in ("weight", "rationality") if name in model.named_vars]
+        summary = arviz_stats.summary(tree, var_names=names, round_to="none").rename_axis(
+            "variable"
+        )
+        report = diagnose(tree, mdp, "reward", user, model=model, random_seed=seed)
+        return Fit(Belief.from_draws(mdp, tree, "reward", user), tree, summary, report)
+
+
+def _write(fit: Fit, output: Output) -> None:
+    fit.tree.to_netcdf(output.folder / "posterior.nc", engine="h5netcdf")
+    output.table("summary.csv", fit.summary.reset_index())
+    (output.folder / "diagnosis.txt").write_text(f"{fit.diagnosis}\n", encoding="utf-8")
+    with output.plot("reward.png") as ax:
+        plots.reward(fit.belief, ax=ax)
+    with output.plot("reward-sd.png") as ax:
+        plots.reward(fit.belief, "sd", ax=ax)
+    with output.plot("policy.png") as ax:
+        plots.policy(fit.belief, ax=ax)
+
+
+def _result(fit: Fit, evidence: Evidence, output: Output) -> dict[str, Any]:
+    sampled = {"summary": fit.summary.to_dict("index")}
+    return {
+        "observations": len(evidence.record),
+        **belief_json(fit.belief),
+        **(sampled if fit.belief.sampled else {"log_evidence": fit.belief.log_evidence}),
+        "diagnosis": fit.diagnosis.to_dict(),
+        "folder": str(output.folder),
+    }
+
+
+def _show(fit: Fit, problem: Problem, evidence: Evidence) -> None:
+    screen, belief = console(), fit.belief
+    screen.print(plain(f"{problem.title}: {count(len(evidence.record), 'observation')}", "bold"))
+    if belief.sampled:
+        shown = fit.summary[["mean", "sd", *_HEADINGS, "ess_bulk", "r_hat"]].rename(
+            columns=_HEADINGS
+        )
+        parts = [_numbers(shown)]
+    else:
+        parts = [hypotheses_view(belief, screen, rows=10)]
+        if len(weights := feature_weights(belief)):
+            parts.append(_numbers(weights.rename_axis("weight")))
+        if belief.hypotheses.grid:
+            parts.append(_numbers(belief.rationality_probabilities.to_frame()))
+    for part in parts:
+        screen.print("", Padding.indent(part, 2), sep="\n")
+    screen.print(
+        "", plain(f"The best route: {route_words(problem, belief.solution.route())}."), sep="\n"
+    )
+    findings = [
+        (
+            plain(f.status, "bold yellow" if f.status == "warning" else "dim"),
+            f.check,
+            paragraphs(f.message),
+        )
+        for f in fit.diagnosis.findings
+    ]
+    screen.print(
+        "",
+        plain("Diagnosis", "bold"),
+        Padding.indent(table([""] * 3, findings, (0, 1, 2)), 2),
+        sep="\n",
+    )
+
+
+def _numbers(frame: pd.DataFrame) -> Any:
+    rows = [(name, *map(number, values)) for name, *values in frame.itertuples()]
+    return table([str(frame.index.name), *frame.columns], rows)

@@ -1,0 +1,191 @@
+"""``askwise track``."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from askwise import plots
+from askwise.cli.compiling import announcing_compilation
+from askwise.cli.evidence import Evidence, open_problem, read_evidence
+from askwise.cli.output import Output, writing
+from askwise.cli.terminal import console, number, percent, print_json, table, working
+from askwise.cli.views import uncertain_weights
+from askwise.files.text import blaming
+from askwise.inference.arrays import Ints
+from askwise.models import limits
+from askwise.models.belief import Belief
+from askwise.models.changing import ChangingBelief
+from askwise.models.record import Record
+from askwise.plots import canvas
+
+_RATES = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
+_STAGES = 6  # Continuous weights drift, so they are reported for stretches of equal length.
+_MOST_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class History:
+    """Observations in order, with each subject's together.
+
+    Attributes
+    ----------
+    steps
+        For each, its ``step`` within the subject, and its ``subject`` and ``line`` if it has them.
+    """
+
+    record: Record
+    steps: pd.DataFrame
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "History":
+        steps = pd.DataFrame(index=range(len(evidence.record)))
+        if evidence.choices is not None:
+            steps = evidence.choices.reset_index().drop(columns=["state", "action"])
+        who = pd.factorize(steps["subject"])[0] if "subject" in steps else np.zeros(len(steps), int)
+        steps["step"] = steps.groupby(who).cumcount() + 1
+        order = np.argsort(who, kind="stable")
+        return cls(evidence.record.take(order), steps.iloc[order].reset_index(drop=True))
+
+    @property
+    def starts(self) -> Ints:
+        """Where each subject begins."""
+        return np.flatnonzero(self.steps["step"] == 1)
+
+    def follow(self, belief: Belief, switch_rate: float) -> ChangingBelief:
+        changing = ChangingBelief(belief, switch_rate=switch_rate)
+        if len(self.starts) == 1:
+            return changing.observe_record(self.record)
+        mdp, record = belief.mdp, self.record
+        states = pd.Series([vars(query)["state"] for query in record.queries]).take(record.asked)
+        lengths = np.diff([*self.starts, len(record)])
+        return changing.observe_actions(states, mdp.action_labels.index.take(record.given), lengths)
+
+
+@announcing_compilation()
+def run(
+    source: str,
+    choices: Path,
+    *,
+    subject: str | None,
+    switch_rate: float | None,
+    out: Path | None,
+    force: bool,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Follow the reward through a history, and print and write what was found."""
+    problem = open_problem(source)
+    history = History.of(read_evidence(problem.mdp, choices, None, subject).require_some())
+    with writing("track", out, ("track.csv", "track.png"), force) as output:
+        with working("Following the history"), blaming(choices):
+            belief = problem.belief(seed)
+            sides = {
+                "steps": len(history.record),
+                "hypotheses": len(belief.hypotheses),
+                "copies": 4,
+            }
+            limits.check_size("following this history", **sides)
+            rates = _RATES if switch_rate is None else (switch_rate,)
+            fits = [history.follow(belief, rate) for rate in rates]
+            scores = [fit.log_evidence for fit in fits]
+            best = int(np.argmax(scores))
+            # Averaging over the rates, rather than taking the best, keeps the comparison fair.
+            support = logsumexp(scores, b=1 / len(rates)) - _static_evidence(belief, history)
+            describe = _weights if belief.sampled else _hypotheses
+            periods = describe(belief, fits[best], history, output)
+        if as_json:
+            found = {"switch_rate": rates[best], "log_evidence": scores[best]}
+            print_json(
+                {**found, "log_bayes_factor": support, "periods": periods, "folder": output.folder}
+            )
+        else:
+            _show(periods, rates[best], support)
+
+
+def _static_evidence(belief: Belief, history: History) -> float:
+    """The log-probability of the history if each subject kept one reward throughout."""
+    spans = itertools.pairwise([*history.starts, len(history.record)])
+    totals = (belief.hypotheses.total(history.record.take(slice(*span))) for span in spans)
+    return float(sum(logsumexp(belief.log_prior + total) for total in totals))
+
+
+def _hypotheses(
+    belief: Belief, changing: ChangingBelief, history: History, output: Output
+) -> list[dict[str, Any]]:
+    """Write the probabilities, and cut the history where the likeliest path changes."""
+    smoothed, labels = changing.smooth(), belief.hypotheses.rewards.labels
+    path, chances = labels.positions(changing.viterbi().to_numpy()), smoothed.to_numpy()
+    columns = pd.DataFrame(chances, columns=[f"P({name})" for name in labels])
+    likeliest = history.steps.assign(likeliest=labels.index.take(path))
+    output.table("track.csv", pd.concat([likeliest, columns], axis=1))
+    with output.plot("track.png", (9, 3.5)) as ax:
+        sequence = ("time", np.cumsum(history.steps["step"] == 1))
+        plots.hidden_states(smoothed.assign_coords(sequence=sequence), ax=ax)
+        ax.set_title("What the person wanted", fontsize="medium")
+    cuts = np.union1d(history.starts, np.flatnonzero(np.diff(path)) + 1)
+    return [
+        {
+            **_span(history, first, end),
+            "hypothesis": str(labels[path[first]]),
+            "probability": chances[first:end, path[first]].mean(),
+        }
+        for first, end in itertools.pairwise([*cuts, len(path)])
+    ]
+
+
+def _weights(
+    belief: Belief, changing: ChangingBelief, history: History, output: Output
+) -> list[dict[str, Any]]:
+    """Write the mean of each weight at each step, and average those over a few stages."""
+    draws = uncertain_weights(belief)
+    means = pd.DataFrame(changing.smooth().to_numpy() @ draws.to_numpy(), columns=draws.columns)
+    output.table("track.csv", pd.concat([history.steps, means.add_prefix("weight of ")], axis=1))
+    with output.plot("track.png", (9, 3.5)) as ax:
+        canvas.legend(ax, ax.plot(means.to_numpy()), means.columns)
+        ax.set(xlabel="time", ylabel="mean weight")
+    spans = itertools.pairwise([*history.starts, len(means)])
+    cuts = np.unique([np.linspace(*span, _STAGES + 1).astype(int) for span in spans])
+    return [
+        {**_span(history, first, end), "weights": means[first:end].mean().to_dict()}
+        for first, end in itertools.pairwise(cuts)
+    ]
+
+
+def _span(history: History, first: int, end: int) -> dict[str, Any]:
+    steps = history.steps
+    who = {"subject": steps["subject"][first]} if "subject" in steps else {}
+    return {**who, "first_step": steps["step"][first], "last_step": steps["step"][end - 1]}
+
+
+def _show(periods: list[dict[str, Any]], rate: float, support: float) -> None:
+    def cells(period: dict[str, Any]) -> list[tuple[str, Any]]:
+        who = [("Subject", period["subject"])] if "subject" in period else []
+        when = [*who, ("Steps", f"{period['first_step']:,} to {period['last_step']:,}")]
+        if "weights" in period:
+            return when + [(name, number(mean)) for name, mean in period["weights"].items()]
+        return [
+            *when,
+            ("Likeliest", period["hypothesis"]),
+            ("Probability", percent(period["probability"])),
+        ]
+
+    screen, rows = console(), [cells(period) for period in periods[:_MOST_SHOWN]]
+    header = [name for name, _ in rows[0]]
+    words = [
+        place for place, name in enumerate(header) if name in ("Subject", "Steps", "Likeliest")
+    ]
+    screen.print(table(header, ([cell for _, cell in row] for row in rows), words))
+    if len(periods) > len(rows):
+        screen.print(f"and {len(periods) - len(rows):,} more periods", style="dim")
+    verdict = "The history does not show clearly whether preferences changed"
+    if abs(support) > np.log(10):
+        verdict = "Preferences changed" if support > 0 else "Preferences stayed the same"
+    screen.print(
+        f"\n{verdict}: the log Bayes factor for change is {number(support)}. "
+        f"This uses a switch rate of {rate:g} per step."
+    )

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+import askwise as aw
+from oracles import optimal_q, random_world
+
+
+def tree(left=0.5, right=0.5):
+    """0 → {1, 2}, 1 → {3, 4}, 2 → {5, 6}; a leaf pays, and then the episode ends in 7."""
+    transitions = np.zeros((8, 2, 8))
+    for node in range(3):
+        transitions[node, :, 2 * node + 1 : 2 * node + 3] = [[left, 1 - left], [1 - right, right]]
+    transitions[3:, :, 7] = 1
+    return aw.MDP(transitions, 1, start=0, terminal=[7])
+
+
+def assert_worth(belief, expected):
+    table = aw.rank_queries(belief, expected).set_index("query")
+    for query, value in expected.items():
+        assert abs(table.evoi[query] - value) < 4 * table.mcse[query] + 5e-6 < value / 10
+    assert aw.best_query(belief, expected).query == max(expected, key=expected.get)
+
+
+def test_transition_queries_on_the_tree():
+    counts = {(s, a): {2 * s + 1: 1, 2 * s + 2: 1} for s in range(3) for a in range(2)}
+    belief = aw.DirichletBelief(tree(), {4: 0.4, 5: 1}, transition_counts=counts, draws=20_000)
+    assert_worth(
+        belief, {aw.TransitionQuery(s, 0): v for s, v in enumerate([0.0375, 0.025, 0.0625])}
+    )
+
+
+def test_reward_queries_on_the_tree():
+    counts = {leaf: {0: 1, 1: 1, 2: 1} for leaf in range(3, 7)}
+    belief = aw.DirichletBelief(tree(0.9, 0.8), reward_counts=counts, draws=200_000)
+    assert_worth(
+        belief, {aw.RewardQuery(s): v for s, v in enumerate([0.12833, 0.11667, 0.11667, 0.105], 3)}
+    )
+
+
+@pytest.mark.parametrize("action", [0, 1])
+def test_with_cycles_it_matches_solving_each_drawn_world(action, rng):
+    transitions, reward = random_world(1, actions=2).transitions, np.array([0, 1, -1, 0.5, 0])
+    counts = {(0, action): {0: 0.5, 1: 0.5, 2: 0.5}}
+    belief = aw.DirichletBelief(aw.MDP(transitions, 0.9, start=0), reward, transition_counts=counts)
+    committed, gains = np.eye(2, dtype=bool)[belief.policy()], []
+    for transitions[0, action] in np.pad(rng.dirichlet([0.5] * 3, 1500), ((0, 0), (0, 2))):
+        best, kept = (
+            optimal_q(transitions, reward, 0.9, mask)[0].max() for mask in (None, committed)
+        )
+        gains.append(best - kept)
+    best = aw.best_query(belief)
+    assert (
+        abs(best.evoi - np.mean(gains))
+        < 4 * np.hypot(best.mcse, np.std(gains) / np.sqrt(1500))
+        < best.evoi
+    )
+
+
+def test_an_answer_becomes_known():
+    belief = aw.DirichletBelief(tree(1, 1), None, {3: {0: 1, 4: 1}}, {(0, 0): {1: 1, 2: 1}})
+    assert belief.value() == pytest.approx(1)
+    informed = belief.observe(aw.RewardQuery(3), {4: 1}).observe(
+        aw.TransitionQuery(0, 0), {1: 0.75, 2: 0.25}
+    )
+    assert (informed.value(), informed.queries, len(belief.queries)) == (pytest.approx(3), [], 2)
+    with pytest.raises(ValueError, match="not uncertain"):
+        informed.observe(aw.RewardQuery(3), {4: 1})
+    with pytest.raises(ValueError, match="unknown outcome 7"):
+        belief.observe(aw.RewardQuery(3), {7: 1})
