@@ -27,7 +27,9 @@ def unpack(belief):
     mdp, rewards = belief.mdp, belief.hypotheses.rewards
     features = rewards.basis[:, 0] if rewards.basis.shape[1] == 1 else rewards.basis
     given = features.T if rewards.weights is None else aw.Linear(features, rewards.weights)
-    return Problem(mdp.transitions, mdp.discount, given, belief.user.rationality, mdp.start, mdp.is_terminal)
+    return Problem(
+        mdp.transitions, mdp.discount, given, belief.user.rationality, mdp.start, mdp.is_terminal
+    )
 
 
 def noise(transitions, discount, hypotheses, start=0):
@@ -37,7 +39,9 @@ def noise(transitions, discount, hypotheses, start=0):
 
 
 def grid(side, hypotheses, discount=0.99):
-    return noise(aw.domains.gridworld(["." * side] * side, slip=0.2).transitions, discount, hypotheses)
+    return noise(
+        aw.domains.gridworld(["." * side] * side, slip=0.2).transitions, discount, hypotheses
+    )
 
 
 def scattered(states, actions=4, successors=5, hypotheses=50, discount=0.95):
@@ -51,7 +55,9 @@ def maze(rooms):
     while trail:
         row, column = trail[-1]
         near = [(row + 2, column), (row - 2, column), (row, column + 2), (row, column - 2)]
-        unseen = [cell for cell in near if 0 <= min(cell) <= max(cell) < len(chart) and chart[cell] == "#"]
+        unseen = [
+            cell for cell in near if 0 <= min(cell) <= max(cell) < len(chart) and chart[cell] == "#"
+        ]
         if unseen:
             trail.append(cell := unseen[rng.integers(len(unseen))])
             chart[cell] = chart[(row + cell[0]) // 2, (column + cell[1]) // 2] = "."

@@ -28,7 +28,13 @@ def baseline(belief):
     states, actions = np.nonzero(np.ones(mdp.allowed.shape))
     ends = np.flatnonzero(mdp.is_terminal[states])
     holds = sparse.csr_array((np.ones(len(ends)), (ends, states[ends])), mdp.transitions.shape)
-    solver = DiscreteDP(np.zeros(len(states)), sparse.csr_matrix(mdp.transitions + holds), mdp.discount, states, actions)
+    solver = DiscreteDP(
+        np.zeros(len(states)),
+        sparse.csr_matrix(mdp.transitions + holds),
+        mdp.discount,
+        states,
+        actions,
+    )
     basis, weights = hypotheses.rewards.flat_basis, hypotheses.rewards.weights
     accuracy, prior = 1e-8 * belief.value_scale, belief.solution.values.to_numpy()
 
@@ -44,7 +50,9 @@ def baseline(belief):
         """Seconds per solve, after a short race between the two methods."""
         race = {m: seconds(lambda m=m: solve(m, sample[0]), patience=0.3) for m in ("pi", "mpi")}
         close = [method for method in race if race[method] < 3 * min(race.values())]
-        return min(seconds(lambda m=m: [solve(m, s) for s in sample], patience=0.3) for m in close) / len(sample)
+        return min(
+            seconds(lambda m=m: [solve(m, s) for s in sample], patience=0.3) for m in close
+        ) / len(sample)
 
     queries = aw.ActionQuery.everywhere(mdp)
     asked = [queries[k] for k in rng.choice(len(queries), SAMPLE)]
@@ -61,7 +69,16 @@ def baseline(belief):
 
 
 def main(names):
-    header("The best question", "Problem", "QuantEcon", "`rank_queries`", "ratio", "`best_query`", "ratio", "Two threads: rank, best")
+    header(
+        "The best question",
+        "Problem",
+        "QuantEcon",
+        "`rank_queries`",
+        "ratio",
+        "`best_query`",
+        "ratio",
+        "Two threads: rank, best",
+    )
     ratios = []
     for group, problems in ("the five above", CORE), ("all sixteen", OTHERS):
         for name, make in problems.items():
