@@ -182,6 +182,9 @@ def fit(
     answers: Answers = None,
     subject: Subject = None,
     draws: Annotated[int, Option(min=10, metavar="N", help="Draws in each of four chains.")] = 1000,
+    target_accept: Annotated[
+        float, Option(min=0.5, max=0.999, metavar="P", help="Raise it if the sampler diverges.")
+    ] = 0.9,
     out: Out = None,
     force: Force = False,
     seed: Seed = 0,
@@ -206,6 +209,7 @@ def fit(
         answers=answers,
         subject=subject,
         draws=draws,
+        target_accept=target_accept,
         out=out,
         force=force,
         seed=seed,

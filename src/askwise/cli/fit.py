@@ -70,6 +70,7 @@ def run(
     answers: Path | None,
     subject: str | None,
     draws: int,
+    target_accept: float,
     out: Path | None,
     force: bool,
     seed: int,
@@ -79,7 +80,10 @@ def run(
     problem = open_problem(source)
     evidence = read_evidence(problem.mdp, choices, answers, subject).require_some()
     with writing("fit", out, _FILES, force) as output:
-        fit = (_sample if problem.continuous else _enumerate)(problem, evidence, draws, seed)
+        if problem.continuous:
+            fit = _sample(problem, evidence, draws, target_accept, seed)
+        else:
+            fit = _enumerate(problem, evidence, draws, seed)
         with working("Writing the results"):
             _write(fit, output)
         if as_json:
@@ -97,7 +101,9 @@ def _enumerate(problem: Problem, evidence: Evidence, draws: int, seed: int) -> F
         )
 
 
-def _sample(problem: Problem, evidence: Evidence, draws: int, seed: int) -> Fit:
+def _sample(
+    problem: Problem, evidence: Evidence, draws: int, target_accept: float, seed: int
+) -> Fit:
     import arviz_stats
     import pymc as pm
 
@@ -112,16 +118,23 @@ def _sample(problem: Problem, evidence: Evidence, draws: int, seed: int) -> Fit:
     # PyMC draws its progress bar on stdout, which is for results.
     with model, contextlib.redirect_stdout(sys.stderr):
         Answers("answer", mdp, model["reward"], queries, user, observed=given)
-        tree = pm.sample(
-            draws,
-            chains=_CHAINS,
-            nuts_sampler="pymc",  # It is always installed, so a seed gives the same draws anywhere.
-            # An optimal person leaves a flat likelihood with cliffs, where gradients are no guide.
-            step=pm.Slice() if np.isinf(problem.user.rationality) else None,
-            random_seed=seed,
-            progressbar=sys.stderr.isatty(),
-            compute_convergence_checks=False,
-        )
+        # An optimal person leaves a flat likelihood with cliffs, where gradients are no guide.
+        optimal = np.isinf(problem.user.rationality)
+        try:
+            tree = pm.sample(
+                draws,
+                chains=_CHAINS,
+                nuts_sampler="pymc",  # Always installed, and quicker to compile than nutpie.
+                random_seed=seed,
+                progressbar=sys.stderr.isatty(),
+                compute_convergence_checks=False,
+                **({"step": pm.Slice()} if optimal else {"target_accept": target_accept}),
+            )
+        except pm.exceptions.SamplingError:
+            raise ValueError(
+                "the sampler found no weights that allow all of these choices; a finite "
+                "rationality or a lapse rate allows for mistakes"
+            ) from None
     with working("Checking the fit"):
         if _CHAINS * draws * len(record) <= _MOST_TERMS:
             pm.compute_log_likelihood(tree, model=model, progressbar=False)

@@ -70,7 +70,8 @@ def _show(results: pd.DataFrame, trials: int) -> None:
     screen = console()
     within = "+/-" if screen.options.ascii_only else "±"
     cells = [
-        number(row.loss) + (f" {within} {row.upper - row.loss:.2g}" if row.upper > row.loss else "")
+        number(row.loss)
+        + (f" {within} {row.upper - row.loss:.2g}" if row.upper > row.loss * (1 + 1e-9) else "")
         for row in results.itertuples()
     ]
     names = list(results["strategy"].unique())

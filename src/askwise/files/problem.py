@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,9 +65,12 @@ class Problem:
         if isinstance(self.rewards, RewardSet):
             return self._built_in or Belief(self.mdp, self.rewards, self.user, self.prior)
         model, user = self.model()
-        return Belief.from_model(
-            self.mdp, model, "reward", user, draws=self.rewards.draws, random_seed=random_seed
-        )
+        with warnings.catch_warnings():
+            # PyTensor draws a truncated normal through SciPy, and warns of a slowness nobody feels.
+            warnings.filterwarnings("ignore", "Numba will use object mode")
+            return Belief.from_model(
+                self.mdp, model, "reward", user, draws=self.rewards.draws, random_seed=random_seed
+            )
 
     def queries(self, belief: Belief, state: Any = None) -> list[Query]:
         """The questions on offer, with their costs. Routes to compare are made to suit `belief`."""
