@@ -40,13 +40,20 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return dispatcher
 
 
-def subroutine[F: Callable[..., Any]](function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F, **options: bool) -> F:
     """Compile a function that only kernels call. Having no Python entry halves the work."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiler = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS, **options)
+    return compiler(function)
+
+
+def loop[F: Callable[..., Any]](function: F) -> F:
+    """Compile a subroutine that allocates nothing, without reference counting.
+
+    numba cannot always prove the counts needless, and one left in an inner loop costs tenfold.
+    """
+    return subroutine(function, _nrt=False)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """Compile a subroutine that sits in an inner loop, where a call would cost more than it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
-        function
-    )
+    """Compile a `loop` so small that calling it would cost more than running it."""
+    return subroutine(function, _nrt=False, forceinline=True)

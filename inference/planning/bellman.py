@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from askwise.inference.compiled import inlined, subroutine
+from askwise.inference.compiled import inlined, loop
 from askwise.inference.lanes import constant, exp, if_greater, log, maximum, minimum
 from askwise.inference.planning.dynamics import Dynamics
+from askwise.inference.planning.rows import ONE, add_products
 
 
 @inlined
 def _action_value(dynamics: Dynamics, rewards: Any, values: Any, state: Any, pair: Any) -> Any:
-    total = rewards[np.uint64(state if len(rewards) == len(values) else pair)]
-    for entry in range(dynamics.starts[np.uint64(pair)], dynamics.starts[np.uint64(pair + 1)]):
-        total += dynamics.chances[entry] * values[dynamics.successors[entry]]
-    return total
+    starts, successors, chances, _ = dynamics
+    reward = rewards[np.uint64(state if len(rewards) == len(values) else pair)]
+    return add_products(reward, chances, values, successors, starts[pair], starts[pair + ONE])
 
 
-@subroutine
+@loop
 def sweep(dynamics: Dynamics, rewards: Any, values: Any, result: Any, backwards: bool) -> Any:
     """Apply the hard backup, and return the least and the greatest change.
 
@@ -33,7 +33,7 @@ def sweep(dynamics: Dynamics, rewards: Any, values: Any, result: Any, backwards:
         best, terminal = constant(values, -np.inf), True
         for action in range(n_actions):
             if dynamics.allowed[state, action]:
-                pair = np.intp(state) * n_actions + action
+                pair = state * np.uint64(n_actions) + np.uint64(action)
                 best = maximum(best, _action_value(dynamics, rewards, values, state, pair))
                 terminal = False
         if terminal:
@@ -44,20 +44,20 @@ def sweep(dynamics: Dynamics, rewards: Any, values: Any, result: Any, backwards:
     return low, high
 
 
-@subroutine
+@loop
 def action_values(dynamics: Dynamics, rewards: Any, values: Any, q: Any) -> None:
     """Fill `q` (S * A,). An action that is not allowed is worth minus infinity."""
     n_states, n_actions = dynamics.allowed.shape
     for state in range(n_states):
         for action in range(n_actions):
-            pair = state * n_actions + action
+            pair = np.uint64(state * n_actions + action)
             if dynamics.allowed[state, action]:
                 q[pair] = _action_value(dynamics, rewards, values, state, pair)
             else:
                 q[pair] = constant(q, -np.inf)
 
 
-@subroutine
+@loop
 def choose(q: Any, rationality: Any, soft: bool, values: Any) -> None:
     """Turn `q` (S * A,) into action probabilities, and write the state values they give.
 

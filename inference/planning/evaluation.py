@@ -6,10 +6,11 @@ they are stored negated and elimination only ever adds.
 
 from typing import Any, NamedTuple
 
-from askwise.inference.compiled import subroutine
+from askwise.inference.compiled import loop, subroutine
 from askwise.inference.lanes import any_greater, constant, empty
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.elimination import Elimination
+from askwise.inference.planning.rows import ONE, add_multiple, add_products
 
 # A smaller entry cannot change a float64 result. Skipping it saves its row of work, and keeps
 # slow subnormal numbers from forming.
@@ -34,7 +35,7 @@ def new_factors(pattern: Elimination, width: Any) -> Factors:
     return Factors(empty(fill, width), empty(fill, width), empty(size, width), row)
 
 
-@subroutine
+@loop
 def factorise(dynamics: Dynamics, pattern: Elimination, policy: Any, factors: Factors) -> None:
     """Factorise the matrix of `policy` (S * A,), which holds action probabilities."""
     starts, successors, chances, allowed = dynamics
@@ -46,16 +47,15 @@ def factorise(dynamics: Dynamics, pattern: Elimination, policy: Any, factors: Fa
         for pair in range(state * n_actions, (state + 1) * n_actions):
             share = policy[pair]
             if any_greater(share, _NEGLIGIBLE):
-                for entry in range(starts[pair], starts[pair + 1]):
-                    row[successors[entry]] += chances[entry] * share
+                add_multiple(row, successors, share, chances, starts[pair], starts[pair + 1])
 
         for entry in range(lower_starts[step], lower_starts[step + 1]):
             earlier = lower_steps[entry]
             lower[entry] = multiple = row[order[earlier]]
             row[order[earlier]] = zero
             if any_greater(multiple, _NEGLIGIBLE):
-                for other in range(upper_starts[earlier], upper_starts[earlier + 1]):
-                    row[upper_states[other]] += multiple * upper[other]
+                start, stop = upper_starts[earlier], upper_starts[earlier + ONE]
+                add_multiple(row, upper_states, multiple, upper, start, stop)
 
         inverse_pivots[step] = inverse = 1.0 / (1.0 - row[state])
         row[state] = zero
@@ -64,7 +64,7 @@ def factorise(dynamics: Dynamics, pattern: Elimination, policy: Any, factors: Fa
             row[upper_states[entry]] = zero
 
 
-@subroutine
+@loop
 def substitute(pattern: Elimination, factors: Factors, x: Any) -> None:
     """Replace `x` (S,) by ``(I - γP)⁻¹ x``."""
     order, lower_starts, lower_steps, upper_starts, upper_states = pattern
@@ -75,21 +75,18 @@ def substitute(pattern: Elimination, factors: Factors, x: Any) -> None:
             total += lower[entry] * x[order[lower_steps[entry]]]
         x[order[step]] = total * inverse_pivots[step]
     for step in range(len(order) - 1, -1, -1):
-        total = x[order[step]]
-        for entry in range(upper_starts[step], upper_starts[step + 1]):
-            total += upper[entry] * x[upper_states[entry]]
-        x[order[step]] = total
+        start, stop = upper_starts[step], upper_starts[step + 1]
+        x[order[step]] = add_products(x[order[step]], upper, x, upper_states, start, stop)
 
 
-@subroutine
+@loop
 def substitute_transposed(pattern: Elimination, factors: Factors, x: Any) -> None:
     """Replace `x` (S,) by ``(I - γP)⁻ᵀ x``."""
     order, lower_starts, lower_steps, upper_starts, upper_states = pattern
     lower, upper, inverse_pivots, _ = factors
     for step in range(len(order)):
-        known = x[order[step]]
-        for entry in range(upper_starts[step], upper_starts[step + 1]):
-            x[upper_states[entry]] += upper[entry] * known
+        start, stop = upper_starts[step], upper_starts[step + 1]
+        add_multiple(x, upper_states, x[order[step]], upper, start, stop)
     for step in range(len(order) - 1, -1, -1):
         x[order[step]] = known = x[order[step]] * inverse_pivots[step]
         for entry in range(lower_starts[step], lower_starts[step + 1]):

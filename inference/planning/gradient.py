@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.inference.compiled import kernel, subroutine
+from askwise.inference.compiled import kernel, loop
 from askwise.inference.lanes import (
     absolute,
     any_greater,
@@ -21,9 +21,11 @@ from askwise.inference.lanes import (
     store,
 )
 from askwise.inference.planning.bellman import choose
+from askwise.inference.planning.doubling import follow
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.evaluation import factorise, substitute_transposed
 from askwise.inference.planning.iteration import Method, Workspace, new_workspace
+from askwise.inference.planning.rows import add_multiple
 
 
 @kernel
@@ -54,6 +56,8 @@ def pull_back(
         if len(method.pattern.order):
             factorise(dynamics, method.pattern, policy, work.factors)
             substitute_transposed(method.pattern, work.factors, visits)
+        elif method.doubling and not soft:
+            follow(dynamics, policy, visits, True, width)
         else:
             _sum_visits(dynamics, method, work, moving, flow)
 
@@ -70,7 +74,7 @@ def pull_back(
     return reward_gradient, rationality_gradient
 
 
-@subroutine
+@loop
 def _carry(dynamics: Dynamics, flow: Any, arrivals: Any) -> None:
     """Move mass on state-action pairs one discounted step."""
     for state in range(len(arrivals)):
@@ -78,11 +82,11 @@ def _carry(dynamics: Dynamics, flow: Any, arrivals: Any) -> None:
     for pair in range(len(flow)):
         mass = flow[pair]
         if any_greater(absolute(mass), 0.0):
-            for entry in range(dynamics.starts[pair], dynamics.starts[pair + 1]):
-                arrivals[dynamics.successors[entry]] += dynamics.chances[entry] * mass
+            start, stop = dynamics.starts[pair], dynamics.starts[pair + 1]
+            add_multiple(arrivals, dynamics.successors, mass, dynamics.chances, start, stop)
 
 
-@subroutine
+@loop
 def _sum_visits(dynamics: Dynamics, method: Method, work: Workspace, now: Any, flow: Any) -> None:
     """Replace ``work.values`` by the sum of where it flows at every later step.
 

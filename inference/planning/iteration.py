@@ -22,6 +22,7 @@ from askwise.inference.lanes import (
     store,
 )
 from askwise.inference.planning.bellman import action_values, choose, sweep
+from askwise.inference.planning.doubling import follow
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.elimination import Elimination
 from askwise.inference.planning.evaluation import Factors, factorise, new_factors, substitute
@@ -35,7 +36,9 @@ class Method(NamedTuple):
     Attributes
     ----------
     pattern
-        Empty to skip the evaluation.
+        For evaluating by elimination, or empty.
+    doubling
+        Whether to evaluate by following paths instead. With neither, there is no evaluation.
     relaxations
         Gauss-Seidel sweeps in a round. They spread improvements far faster than evaluations do.
     horizon
@@ -47,6 +50,7 @@ class Method(NamedTuple):
     """
 
     pattern: Elimination
+    doubling: bool
     relaxations: int
     horizon: float
     rounding: float
@@ -85,6 +89,7 @@ def iterate(
     tolerance: Any,
     first_round: int,
     end_round: int,
+    width: Any,
 ) -> Any:
     """Improve ``work.values`` until the bounds are `tolerance` apart, or as close as floats allow.
 
@@ -92,16 +97,20 @@ def iterate(
     gap between those misses its goal. The last is zero or less once converged.
     """
     rewards, values, improved, policy, factors = work
-    direct, states = len(method.pattern.order) > 0, range(len(values))
+    direct = len(method.pattern.order) > 0 or (method.doubling and not soft)
+    states = range(len(values))
     low = high = goal = constant(values, 0.0)
     for this_round in range(first_round, end_round):
         # A call that resumes has lost its policy, so it starts with a backup alone.
         resuming = direct and this_round == first_round > 0
         if direct and this_round > first_round:
-            factorise(dynamics, method.pattern, policy, factors)
             for state in states:
                 improved[state] -= values[state]
-            substitute(method.pattern, factors, improved)
+            if method.doubling:
+                follow(dynamics, policy, improved, np.False_, width)
+            else:
+                factorise(dynamics, method.pattern, policy, factors)
+                substitute(method.pattern, factors, improved)
             for state in states:
                 values[state] += improved[state]
 
@@ -114,7 +123,7 @@ def iterate(
             action_values(dynamics, rewards, values, policy)
             choose(policy, rationality, soft, improved)
         else:
-            sweep(dynamics, rewards, values, improved, this_round < 0)
+            sweep(dynamics, rewards, values, improved, np.False_)
 
         low, high = constant(values, np.inf), constant(values, -np.inf)
         size = 1.0 / rationality if soft else constant(values, 0.0)
@@ -165,7 +174,7 @@ def advance(
         load(values, first, work.values, width)
         load(settings, first, few[:2], width)
         few[0], few[1], few[2] = iterate(
-            dynamics, method, work, soft, few[0], few[1], first_round, end_round
+            dynamics, method, work, soft, few[0], few[1], first_round, end_round, width
         )
         store(work.values, values, first, width)
         store(few, outcome, first, width)

@@ -21,6 +21,7 @@ from askwise.inference.threads import stop_if_cancelled, thread_map
 _MOST_FILL = 4_000_000  # 1 GB of factors per thread
 _BATCH_BYTES = 8_000_000
 _BATCH_WORK = 4e7  # Multiply-adds that make a batch worth a thread.
+_DOUBLING_WORK = 400  # Per state, in multiply-adds on lanes.
 _PROBE_SWEEPS = 6
 
 
@@ -53,7 +54,7 @@ class Planner:
         self._sweep_work = len(dynamics.successors) + dynamics.allowed.size
         rounding = EPSILON * (6 + 2 * math.sqrt(np.diff(dynamics.starts).max()))
         patience = int(200 * horizon) + 10 * len(self._live) + 1000
-        self.method = Method(NO_ELIMINATION, 0, float(horizon), rounding, patience)
+        self.method = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
         self._stride = _PROBE_SWEEPS
         self._choose_method()
 
@@ -69,13 +70,21 @@ class Planner:
         self.work = self._sweep_work * min(sweeps, 60)
         if sweeps < 60 and size > 256:
             return
-        budget = sweeps * self._sweep_work / 6  # About six evaluations solve a problem.
-        most_fill = min(_MOST_FILL, size * size, math.sqrt(budget * size))
-        pattern = analyse(self.dynamics, int(most_fill))
-        if pattern is not None and pattern.work + 6 * self._sweep_work < budget:
-            relaxations = 2 * int(np.clip(0.3 * pattern.work / self._sweep_work, 2, 16))
-            self.method = self.method._replace(pattern=pattern, relaxations=relaxations)
-            self.work, self._stride = 6 * (pattern.work + relaxations * self._sweep_work), 1
+        budget = sweeps * self._sweep_work / 6 - 6 * self._sweep_work  # For each of six rounds.
+        deterministic = np.diff(self.dynamics.starts).max().item() == 1
+        doubling = _DOUBLING_WORK * size if deterministic else math.inf
+        pattern = None
+        if size < 3000 or not deterministic:  # Larger tangles can take long just to analyse.
+            most_fill = math.sqrt(max(min(budget, doubling), 0) * size)
+            pattern = analyse(self.dynamics, int(min(_MOST_FILL, size * size, most_fill)))
+        evaluation = min(doubling, math.inf if pattern is None else pattern.work)
+        if evaluation < budget:
+            relaxations = 2 * int(np.clip(0.4 * evaluation / self._sweep_work, 2, 16))
+            pattern = NO_ELIMINATION if pattern is None or evaluation == doubling else pattern
+            self.method = self.method._replace(
+                pattern=pattern, doubling=evaluation == doubling, relaxations=relaxations
+            )
+            self.work, self._stride = 6 * (evaluation + relaxations * self._sweep_work), 1
         elif sweeps > 10 * self.method.horizon:
             # Mixing is no help here, and then sweeping in place converges about twice as fast.
             self.method = self.method._replace(relaxations=8)

@@ -36,8 +36,12 @@ def _unflatten(parts: Any) -> tuple[Dynamics, Method, bool]:
     pattern = Elimination(
         tidy(parts[4]), tidy(parts[5]), tidy(parts[6]), tidy(parts[7]), tidy(parts[8])
     )
-    relaxations, horizon, rounding, patience, soft = parts[9]
-    return dynamics, Method(pattern, int(relaxations), horizon, rounding, int(patience)), soft > 0
+    doubling, relaxations, horizon, rounding, patience, soft = parts[9]
+    return (
+        dynamics,
+        Method(pattern, doubling > 0, int(relaxations), horizon, rounding, int(patience)),
+        soft > 0,
+    )
 
 
 @subroutine
@@ -57,7 +61,7 @@ def _optimal_q(rewards: Floats, rationality: Floats, parts: Any, width: Any) -> 
         for state in range(len(values)):
             values[state] = poison
         low, high, excess = iterate(
-            dynamics, method, work, soft, alpha[0], _TOLERANCE * largest, 0, method.patience
+            dynamics, method, work, soft, alpha[0], _TOLERANCE * largest, 0, method.patience, width
         )
         shift = poison + if_greater(excess, 0.0, np.nan, (low + high) / 2)
         for state in range(len(values)):

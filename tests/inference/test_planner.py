@@ -57,8 +57,8 @@ def dense(mdp):
 
 def test_the_worlds_between_them_use_every_method():
     methods = [make().planner.method for make in WORLDS.values()]
-    kinds = {(len(method.pattern.order) > 0, method.relaxations > 0) for method in methods}
-    assert kinds == {(True, True), (False, True), (False, False)}
+    kinds = {(len(m.pattern.order) > 0, m.doubling, m.relaxations > 0) for m in methods}
+    assert kinds == {(1, 0, 1), (0, 1, 1), (0, 0, 1), (0, 0, 0)}
 
 
 @pytest.mark.parametrize("count", [1, 19])
