@@ -66,9 +66,14 @@ def held_out(joint: Tally, left_out: Tally) -> Floats:
 
 def held_out_groups(joint: Tally, table: Floats, rows: Ints, groups: Ints) -> Floats:
     """`held_out` for groups 0, 1, ... of observations, whose log-likelihoods are `table[rows]`."""
-    counts, terms = sparse.csr_array((np.ones(len(rows)), (groups, rows))), Tally.of(table)
+    counts, terms = group_counts(rows, groups, len(table)), Tally.of(table)
     blocks = _blocks(counts.shape[0], table.shape[1])
     return np.hstack([held_out(joint, terms.combined(counts[block])) for block in blocks])
+
+
+def group_counts(rows: Ints, groups: Ints, n_rows: int) -> sparse.csr_array:
+    """How often each group holds each row of a table: (groups, rows)."""
+    return sparse.csr_array((np.ones(len(rows)), (groups, rows)), (groups.max() + 1, n_rows))
 
 
 def one_step_ahead(log_prior: Floats, table: Floats, rows: Ints) -> Floats:

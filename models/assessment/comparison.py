@@ -11,7 +11,7 @@ from askwise.inference.arrays import Seed
 from askwise.inference.bayes import normalise
 from askwise.models import checks
 from askwise.models.assessment import finite
-from askwise.models.assessment.marginal import Evidence, evidence
+from askwise.models.assessment.marginal import Evidence, by_itself, evidence
 from askwise.models.assessment.observations import Observations, require_same
 from askwise.models.belief import Belief
 from askwise.models.changing import ChangingBelief
@@ -135,7 +135,7 @@ def compare(
         raise ValueError(f"method must be 'auto', 'loo', 'lfo' or 'evidence', not {method!r}")
     if method == "evidence" and var_name is not None:
         raise ValueError("the evidence is that of all observed variables, so it takes no var_name")
-    entries = {name: _entry(result, None, var_name) for name, result in models.items()}
+    entries = {name: _entry(by_itself(result), None, var_name) for name, result in models.items()}
     require_same({name: _observations(entry) for name, entry in entries.items()})
     method = _method(entries, method, groups is not None)
     for option, value, owner in ("groups", groups, "loo"), ("start", start, "lfo"):

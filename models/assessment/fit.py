@@ -48,11 +48,11 @@ class Fit:
 
     @classmethod
     def of(cls, result: Any, model: pm.Model | None, var_name: str | None = None) -> "Fit":
-        """Read draws, or a pair of draws and their model. The default model is that in context."""
+        """Read a pair of draws and their model, or draws whose default model is in context."""
         if isinstance(result, Fit):
             return result
         if isinstance(result, tuple) and len(result) == 2:
-            result, model = result
+            return cls(result[0], model or result[1], var_name)
         return cls(result, model or pm.Model.get_context(error_if_none=False), var_name)
 
     def require_model(self, purpose: str) -> pm.Model:

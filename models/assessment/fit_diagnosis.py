@@ -55,7 +55,7 @@ def of_fit(
     if "prior" in idata.children:
         before: xr.Dataset | None = idata["prior"].to_dataset()
     else:
-        before = _prior_draws(fit, count, rng)
+        before = _prior_draws(fit, count, rng, var_name, user)
     findings.append(_learning(fit, before, weights))
     if mdp is not None and user is not None and before is not None and var_name in before:
         prior = DrawnBelief(mdp, before, var_name, user, None)
@@ -73,11 +73,11 @@ def of_drawn_belief(
     answers = [*answers, *_answers(fit, belief.weights)]
     if not answers and not fit.names and not source.earlier:
         return [Finding("fit", "skipped", "There are no answers yet.")], belief
-    before = _prior_draws(fit, _DRAWS, rng)
+    user = _planning_user(fit, source.user)
+    before = _prior_draws(fit, _DRAWS, rng, source.var_name, user)
     findings = [*_answer_findings(answers, rng), _learning(fit, before, belief.weights)]
     if before is None:
         return findings, None
-    user = _planning_user(fit, source.user)
     return findings, DrawnBelief(belief.mdp, before, source.var_name, user, None)
 
 
@@ -120,11 +120,14 @@ def _answer_findings(answers: list[Answered], rng: np.random.Generator) -> list[
     return joined
 
 
-def _prior_draws(fit: Fit, count: int, rng: np.random.Generator) -> xr.Dataset | None:
-    """Draws from the prior of every variable in the fit, unless the prior cannot be drawn from."""
+def _prior_draws(
+    fit: Fit, count: int, rng: np.random.Generator, var_name: str, user: Boltzmann | None
+) -> xr.Dataset | None:
+    """Prior draws of the parameters, the reward and the rationality, if there can be any."""
     if fit.model is None:
         return None
-    variables = [rv for rv in fit.model.unobserved_RVs if rv.name in fit.draws]
+    derived = {var_name, user and getattr(user.rationality, "name", None)}
+    variables = [*fit.model.free_RVs, *(d for d in fit.model.deterministics if d.name in derived)]
     try:
         return forward_draws(variables, count, rng)
     except NotImplementedError:  # A flat prior, or a density without a sampler.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 
 from askwise.inference.arrays import Seed
 from askwise.inference.bridge import log_ratio
@@ -83,9 +84,14 @@ def bayes_factor(first: Any, second: Any, *, random_seed: Seed = None) -> BayesF
     Each is a `Belief`, a pair ``(idata, model)``, or what `evidence` returned.
     """
     rng = np.random.default_rng(random_seed)
-    one, other = evidence(first, random_seed=rng), evidence(second, random_seed=rng)
+    one, other = (evidence(by_itself(result), random_seed=rng) for result in (first, second))
     require_same({"first": one.observations, "second": other.observations})
     return BayesFactor(one.log_evidence - other.log_evidence, float(np.hypot(one.se, other.se)))
+
+
+def by_itself(result: Any) -> Any:
+    """Keep bare draws from taking the model in context, which among rivals may be another's."""
+    return (result, None) if isinstance(result, xr.DataTree) else result
 
 
 def _bridge(fit: "Fit", rng: np.random.Generator) -> Evidence:

@@ -9,18 +9,19 @@ import numpy as np
 import pymc as pm
 import pytensor
 from arviz_stats.base import array_stats
-from scipy import sparse
 from scipy.special import logsumexp
 
 from askwise.inference.arrays import Floats, Mask
 from askwise.inference.bayes import normalise
 from askwise.inference.bridge import log_ratio
+from askwise.inference.loo import group_counts
 from askwise.models.assessment.compiled import Compiled
 from askwise.models.assessment.fit import Fit
 from askwise.models.assessment.scores import LeaveFutureOut, LeaveOut, Sampling, good_k
 
 _FEWEST_DRAWS = 100
 _REFIT_CHAINS, _REFIT_DRAWS, _REFIT_TUNE = 2, 1000, 400
+_ROUGH = 1.0  # A standard error, in nats.
 _FLAT = 0.1  # Log weights that rise less than this above their median have no tail to fit.
 
 
@@ -40,9 +41,7 @@ def leave_out(
     columns, table = _terms(fit)
     parts = columns if folds is None else folds.numbers
     if folds:  # From here on, a column of the table is a whole group.
-        table = table @ sparse.csr_array(
-            (np.ones(len(parts)), (columns, parts)), (table.shape[1], len(folds.labels))
-        )
+        table = table @ group_counts(columns, parts, table.shape[1]).T
     scores, pareto_k = np.zeros((2, table.shape[1]))
     for part in np.unique(parts):
         log_weights, pareto_k[part] = smoothed(-table[:, part])
@@ -56,9 +55,11 @@ def leave_out(
         left_out = parts == part if folds else np.arange(len(parts)) == first
         without = refitter.without(left_out)[:, columns[left_out]].sum(axis=1)
         # The fits with and without the part differ by its predictive density, as a constant factor.
-        scores[part], error = log_ratio(table[:, part], without)
-        if error < 1:
-            pareto_k[part] = 0
+        estimate, error = log_ratio(table[:, part], without)
+        if error < _ROUGH:
+            scores[part], pareto_k[part] = estimate, 0
+        else:  # The two hardly overlap. The refit alone at least does not flatter the model.
+            scores[part] = _log_mean(without)
         refits.append(part if folds else first)
 
     each = slice(None) if folds else parts
@@ -71,7 +72,7 @@ def leave_out(
         warnings.warn(
             f"{count} of {len(sampling.pareto_k)} {'groups' if folds else 'observations'} are too "
             f"influential to be left out by reweighting (Pareto k above {score.good_k:.2f}), so "
-            f"the score is unreliable and probably too high: {remedy}",
+            f"the score is unreliable: {remedy}",
             stacklevel=3,
         )
     refitter.warn_if_unmixed()

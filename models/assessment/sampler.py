@@ -13,6 +13,7 @@ _MOST_RHAT = 1.01
 _FEWEST_EFFECTIVE = 400
 _LEAST_BFMI = 0.3
 _MOST_SATURATED = 0.05
+_MOST_ENTRIES = 1000
 
 
 def sampler_health(posterior: xr.Dataset, stats: xr.Dataset | None = None) -> Finding:
@@ -60,15 +61,19 @@ def sampler_health(posterior: xr.Dataset, stats: xr.Dataset | None = None) -> Fi
 
 
 def _moving(posterior: xr.Dataset) -> xr.Dataset:
-    """The entries that vary, flattened. A constant, such as a fixed reward, has no R-hat."""
+    """The entries that vary, flattened. A constant, such as a fixed reward, has no R-hat.
+
+    Each entry costs milliseconds, so of a very large variable only an even spread is kept.
+    """
     moving = {}
     for name, variable in posterior.data_vars.items():
         if variable.dtype.kind in "biuf" and {"chain", "draw"} <= set(variable.dims):
             values = variable.transpose("chain", "draw", ...).to_numpy().astype(float)
             values = values.reshape(*values.shape[:2], -1)
             values = values[..., np.isfinite(values).all(axis=(0, 1))]
-            if (varies := np.ptp(values, axis=(0, 1)) > 0).any():
-                moving[name] = ("chain", "draw", f"{name}_entry"), values[..., varies]
+            if count := len(varying := np.flatnonzero(np.ptp(values, axis=(0, 1)))):
+                kept = varying[np.linspace(0, count - 1, min(count, _MOST_ENTRIES)).astype(int)]
+                moving[name] = ("chain", "draw", f"{name}_entry"), values[..., kept]
     return xr.Dataset(moving)
 
 

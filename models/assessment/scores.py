@@ -97,7 +97,7 @@ def _summary(
 ) -> dict[str, Any]:
     fields = {
         "elpd": float(scores.sum()),
-        "se": float(np.sqrt(len(scores) * scores.var())),
+        "se": float(np.sqrt(len(scores) * scores.var(ddof=1))) if len(scores) > 1 else np.nan,
         "p": float((fitted - scores).sum()),
         "n_data_points": len(scores),
         "scale": "log",
