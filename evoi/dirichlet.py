@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from askwise.evoi.workers import Workers, progress, run_tasks
+from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints
 from askwise.models import checks
 from askwise.models.dirichlet import DirichletBelief, RewardQuery, TransitionQuery
 from askwise.models.mdp import MDP
+from askwise.models.progress import progress
 
 _CELLS = 2_000_000  # Q-values to hold at a time.
 

@@ -14,11 +14,12 @@ from askwise.evoi.candidates import candidates
 from askwise.evoi.checkpoint import Checkpoint
 from askwise.evoi.person import SimulatedPerson
 from askwise.evoi.strategies import Strategy, Turn, resolve
-from askwise.evoi.workers import Workers, progress, run_tasks
+from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Seed
 from askwise.models import checks
 from askwise.models.belief import Belief
 from askwise.models.boltzmann import Boltzmann
+from askwise.models.progress import progress
 from askwise.models.queries.base import Query
 
 type Path = tuple[tuple[Query, Any], ...]

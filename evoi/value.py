@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from askwise.evoi.workers import Workers, progress, run_tasks
+from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.bayes import information_gain, standard_error
 from askwise.inference.threads import thread_map
 from askwise.models import checks
 from askwise.models.belief import Belief
+from askwise.models.progress import progress
 from askwise.models.queries.base import Query, batches
 from askwise.models.solution import first_best
 

@@ -103,17 +103,3 @@ def _connect(executor: Workers, key: str, payload: bytes) -> Iterator[Executor]:
 
 def _forget(key: str) -> None:
     _problems.pop(key, None)
-
-
-@contextlib.contextmanager
-def progress(description: str, total: int, shown: bool) -> Iterator[Callable[[], None]]:
-    """Give a function to call after each of `total` steps, with a bar on stderr if `shown`."""
-    if not shown:
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda: bar.advance(task)
