@@ -7,15 +7,15 @@ After an answer, the agent follows the best policy for the posterior mean reward
 which takes one planning problem per answer, all on the same dynamics.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from askwise.evoi.workers import Workers, run_tasks
-from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.arrays import Floats, Ints
 from askwise.inference.bayes import information_gain, standard_error
+from askwise.inference.planning.bracket import Bracket
 from askwise.inference.threads import thread_map
 from askwise.models import checks
 from askwise.models.belief import Belief
@@ -93,7 +93,7 @@ class Valuation:
         With `prune`, work stops on a query once it cannot have the highest value net of cost, or
         tie for it. Its error is then larger than `slack`.
         """
-        runs, costs = self._runs(queries), np.array([query.cost for query in queries])
+        runs, costs = self._runs(queries, prune), np.array([query.cost for query in queries])
         lower, upper, information = results = np.full((3, len(queries)), -np.inf)
         # The bar rises only between waves, so that the timing of workers cannot change a result.
         size, bar = (2, -np.inf) if prune else (len(runs), None)
@@ -144,10 +144,12 @@ class Valuation:
         thread_map(estimate, self._runs(queries))
         return errors
 
-    def _runs(self, queries: Sequence[Query]) -> list[tuple[Ints, list[Query]]]:
+    def _runs(
+        self, queries: Sequence[Query], prune: bool = False
+    ) -> list[tuple[Ints, list[Query]]]:
         mdp = self.belief.mdp
         rows = sum(self.belief.hypotheses.rewards.flat_basis.shape) + mdp.n_states
-        return list(batches(queries, mdp, lambda total: mdp.planner.batch_size(total, rows)))
+        return list(batches(queries, mdp, lambda total: mdp.planner.batch_size(total, rows, prune)))
 
     def _score_run(self, task: tuple[list[Query], float | None]) -> tuple[Floats, Floats, Floats]:
         queries, bar = task
@@ -195,29 +197,34 @@ class Valuation:
         if not self.regret:
             return np.zeros(len(chances)), np.zeros(len(chances))
 
-        def gains(*bounds: Floats) -> tuple[Floats, ...]:
-            sums = ((chances * values[leads_to]).sum(axis=1) - self.value for values in bounds)
-            return tuple(np.clip(total, 0, self.regret) for total in sums)
+        def gains(values: Floats) -> Floats:
+            return (chances * values[leads_to]).sum(axis=1) - self.value
 
-        def wanted(floor: float, *bounds: Floats) -> Mask:
-            least, most = gains(*bounds)
-            contending = most - costs >= np.max(least - costs, initial=floor) - self.slack
-            return np.bincount(leads_to[contending].ravel(), minlength=len(coefficients)) > 0
+        def promise(lower: Floats, upper: Floats) -> Floats:
+            mark = np.max(np.maximum(gains(lower), 0) - costs, initial=bar) - self.slack
+            return largest(np.maximum(gains(upper), 0) - costs - mark)
+
+        def largest(by_query: Floats) -> Floats:
+            """For each posterior, the most among the queries that can lead to it."""
+            result = np.full(len(coefficients), -np.inf)
+            np.maximum.at(result, leads_to, by_query[:, None])
+            return result
 
         # An unlikely answer may be solved loosely: half of the budget is shared out evenly.
         likeliest = np.zeros(len(coefficients))
         np.maximum.at(likeliest, leads_to, chances)
         tolerance = self.slack / 8 * (1 + 1 / (chances.shape[1] * likeliest))
-        lower, upper = gains(
-            *self.belief.mdp.planner.bracket(
-                self.belief.hypotheses.rewards.build(coefficients),
-                self.start,
-                self.belief.solution.plans.values[:, 0],
-                tolerance,
-                None if bar is None else functools.partial(wanted, bar),
-            )
+        bracket = Bracket(
+            self.belief.mdp.planner,
+            self.belief.hypotheses.rewards.build(coefficients),
+            self.start,
+            self.belief.solution.plans.values[:, 0],
+            tolerance,
         )
+        if bar is None:
+            bracket.close()
+        else:
+            bracket.close_promising(promise, scout=bar == -np.inf)
         # Allow for the answers that were dropped and the posteriors that were merged.
-        return np.maximum(lower - self.slack / 8, 0), np.minimum(
-            upper + self.slack / 8, self.regret
-        )
+        lower, upper = gains(bracket.lower) - self.slack / 8, gains(bracket.upper) + self.slack / 8
+        return np.clip(lower, 0, self.regret), np.clip(upper, 0, self.regret)

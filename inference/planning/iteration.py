@@ -99,6 +99,7 @@ def iterate(
     rewards, values, improved, policy, factors = work
     direct = len(method.pattern.order) > 0 or (method.doubling and not soft)
     states = range(len(values))
+    never = first_round < 0  # A literal False would have its callee compiled once more.
     low = high = goal = constant(values, 0.0)
     for this_round in range(first_round, end_round):
         # A call that resumes has lost its policy, so it starts with a backup alone.
@@ -107,7 +108,7 @@ def iterate(
             for state in states:
                 improved[state] -= values[state]
             if method.doubling:
-                follow(dynamics, policy, improved, np.False_, width)
+                follow(dynamics, policy, improved, never, width)
             else:
                 factorise(dynamics, method.pattern, policy, factors)
                 substitute(method.pattern, factors, improved)
@@ -123,7 +124,7 @@ def iterate(
             action_values(dynamics, rewards, values, policy)
             choose(policy, rationality, soft, improved)
         else:
-            sweep(dynamics, rewards, values, improved, np.False_)
+            sweep(dynamics, rewards, values, improved, never)
 
         low, high = constant(values, np.inf), constant(values, -np.inf)
         size = 1.0 / rationality if soft else constant(values, 0.0)

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.arrays import Floats, Ints
 from askwise.inference.lanes import NARROW, WIDE
+from askwise.inference.planning.batch import Batch
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.elimination import NO_ELIMINATION, analyse
 from askwise.inference.planning.gradient import pull_back
-from askwise.inference.planning.iteration import EPSILON, Method, advance, fill_q
-from askwise.inference.threads import stop_if_cancelled, thread_map
+from askwise.inference.planning.iteration import EPSILON, Method, fill_q
+from askwise.inference.threads import thread_map
 
 _MOST_FILL = 4_000_000  # 1 GB of factors per thread
 _BATCH_BYTES = 8_000_000
@@ -50,12 +51,13 @@ class Planner:
 
     def __init__(self, dynamics: Dynamics, horizon: float) -> None:
         self.dynamics = dynamics
-        self._live = dynamics.allowed.any(axis=1)
+        self.live = dynamics.allowed.any(axis=1)
         self._sweep_work = len(dynamics.successors) + dynamics.allowed.size
         rounding = EPSILON * (6 + 2 * math.sqrt(np.diff(dynamics.starts).max()))
-        patience = int(200 * horizon) + 10 * len(self._live) + 1000
-        self.method = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
-        self._stride = _PROBE_SWEEPS
+        patience = int(200 * horizon) + 10 * len(self.live) + 1000
+        self.plain_method = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
+        self.method = self.plain_method
+        self.shortest_stride = _PROBE_SWEEPS
         self._choose_method()
 
     @property
@@ -63,9 +65,14 @@ class Planner:
         """The smallest error that can be certified, relative to the largest value."""
         return self.method.rounding * (1 + self.method.horizon)
 
+    @property
+    def sweeps_per_solve(self) -> float:
+        """About how many plain sweeps cost as much as solving one reward."""
+        return self.work / self._sweep_work
+
     def _choose_method(self) -> None:
         """Sweeps win where the chain mixes fast, and elimination where it fills in little."""
-        size = len(self._live)
+        size = len(self.live)
         sweeps = self._sweeps_needed() if size > 64 else math.inf
         self.work = self._sweep_work * min(sweeps, 60)
         if sweeps < 60 and size > 256:
@@ -84,22 +91,20 @@ class Planner:
             self.method = self.method._replace(
                 pattern=pattern, doubling=evaluation == doubling, relaxations=relaxations
             )
-            self.work, self._stride = 6 * (evaluation + relaxations * self._sweep_work), 1
+            self.work, self.shortest_stride = 6 * (evaluation + relaxations * self._sweep_work), 1
         elif sweeps > 10 * self.method.horizon:
             # Mixing is no help here, and then sweeping in place converges about twice as fast.
             self.method = self.method._replace(relaxations=8)
-            self.work, self._stride = self._sweep_work * sweeps / 2, 4
+            self.work, self.shortest_stride = self._sweep_work * sweeps / 2, 4
 
     def _sweeps_needed(self) -> float:
         """Time how fast plain sweeps converge for an arbitrary reward."""
-        rewards = np.random.default_rng(0).random((len(self._live), 1))
-        values, settings = np.zeros_like(rewards), np.zeros((2, 1))
-        gaps = []
+        rewards = np.random.default_rng(0).random((len(self.live), 1))
+        probe, gaps = self.batch(rewards, np.zeros_like(rewards)), []
         for first in 0, _PROBE_SWEEPS:
-            low, high, excess = advance(
-                self.dynamics, self.method, rewards, values, False, settings,
-                first, first + _PROBE_SWEEPS, self._width(1),
-            )[:, 0]  # fmt: skip
+            low, high, excess = probe.advance(self.method, range(first, first + _PROBE_SWEEPS))[
+                :, 0
+            ]
             if excess <= 0:
                 return first + _PROBE_SWEEPS
             gaps.append(high - low)
@@ -114,12 +119,13 @@ class Planner:
         # Idle lanes cost a small problem less than compiling the kernels a second time would.
         return NARROW if columns <= 3 and self._sweep_work > 5000 else WIDE
 
-    def batch_size(self, columns: int, rows: int) -> int:
+    def batch_size(self, columns: int, rows: int, pruned: bool = False) -> int:
         """How many of `columns` problems, each holding `rows` numbers, to take at a time.
 
         The thread count plays no part, so that it cannot change a result.
         """
-        wanted = min(max(columns / 16, _BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
+        shared = columns / 2 if pruned else columns / 16  # Few columns outlast the first sweeps.
+        wanted = min(max(shared, _BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
         return len(WIDE) * math.ceil(wanted / len(WIDE))
 
     def solve(
@@ -145,9 +151,9 @@ class Planner:
             table = np.require(rewards(batch), float, ["C", "W"])
             found = np.zeros((n_states, table.shape[1]))
             soft = None if rationality is None else rationality[batch]
-            low, high = self._converge(table, found, 0.0, soft, self._width(count))
+            low, high = self._converge(self.batch(table, found, 0.0, soft, self._width(count)))
             found += (low + high) / 2
-            found[~self._live] = 0
+            found[~self.live] = 0
             fill_q(self.dynamics, table, found, q, first, self._width(count))
             values[:, batch] = found
             largest = np.maximum(found.max(axis=0), -found.min(axis=0))
@@ -156,38 +162,13 @@ class Planner:
         thread_map(solve_batch, range(0, count, size))
         return Plans(values, q.reshape(n_states, n_actions, count), error)
 
-    def bracket(
-        self,
-        rewards: Floats,
-        start: Floats,
-        guess: Floats,
-        tolerance: Floats | float,
-        wanted: Callable[[Floats, Floats], Mask] | None = None,
-    ) -> tuple[Floats, Floats]:
-        """Bound the optimal value of each column of `rewards` (N, n) from the distribution `start`.
-
-        Work begins from the values `guess` (S,), and ends for a column when its bounds are
-        `tolerance` apart, or when ``wanted(lower, upper)`` no longer marks it.
-        """
-        values = np.repeat(guess[:, None], rewards.shape[1], axis=1)
-        states = np.flatnonzero(start * self._live)
-        weights = start[states]
-
-        def at_start(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-            reached = np.einsum("s,sn->n", weights, values[states])
-            return reached + weights.sum() * low, reached + weights.sum() * high
-
-        keep = None if wanted is None else lambda low, high: wanted(*at_start(low, high))
-        width = self._width(rewards.shape[1])
-        return at_start(*self._converge(rewards, values, tolerance, None, width, keep))
-
     def visits(self, policies: Ints, start: Floats) -> Floats:
         """Count the discounted visits (S, A, n) of `policies` (S, n) from the distribution `start`.
 
         A policy's value is its visits times the reward.
         """
         (n_states, n_actions), count = self.dynamics.allowed.shape, policies.shape[1]
-        chosen = (policies[:, None] == np.arange(n_actions)[:, None]) & self._live[:, None, None]
+        chosen = (policies[:, None] == np.arange(n_actions)[:, None]) & self.live[:, None, None]
         # Visits are the gradient of the start's value in the reward.
         q = np.where(chosen, 0.0, -np.inf).reshape(-1, count)
         first_step = (chosen * start[:, None, None]).reshape(-1, count)
@@ -202,45 +183,38 @@ class Planner:
         )
         return visits.reshape(n_states, n_actions, count)
 
-    def _converge(
+    def batch(
         self,
         rewards: Floats,
         values: Floats,
-        tolerance: Floats | float,
-        rationality: Floats | None,
-        width: tuple[int, ...],
-        keep: Callable[[Floats, Floats], Mask] | None = None,
-    ) -> tuple[Floats, Floats]:
-        """Improve `values` in place, and return the least and most they still need raising by.
-
-        Between calls to the kernel the unfinished columns are packed together, so that no block
-        of lanes runs on for the sake of one slow problem.
-        """
+        tolerance: Floats | float = 0.0,
+        rationality: Floats | None = None,
+        width: tuple[int, ...] | None = None,
+    ) -> Batch:
+        """Set up the columns of `rewards` (N, n), to be solved from `values` (S, n)."""
         count, soft = rewards.shape[1], rationality is not None
         settings = np.empty((2, count))
         settings[0], settings[1] = 1.0 if rationality is None else rationality, tolerance
-        low, high, columns, packed = np.empty(count), np.empty(count), np.arange(count), values
-        # Pausing costs a copy, so do it often only where it can prune or answer Ctrl-C.
-        stride = self._stride * (1 if keep or self.work > 2e8 else 8 if count <= len(width) else 3)
-        for first in range(0, self.method.patience, stride):
-            stop_if_cancelled()
-            low[columns], high[columns], excess = advance(
-                self.dynamics, self.method, rewards, packed, soft, settings,
-                first, first + stride + 1, width,
-            )  # fmt: skip
-            if not np.isfinite(excess).all():
-                raise OverflowError("the rewards are so large that their values overflow")
-            if packed is not values:
-                values[:, columns] = packed
-            going = excess > 0 if keep is None else (excess > 0) & keep(low, high)[columns]
-            if not going.any():
-                return low, high
-            if going.sum() <= len(going) - len(width):
-                columns = columns[going]
-                rewards, packed, settings = (
-                    table.compress(going, axis=1) for table in (rewards, packed, settings)
-                )
-        raise ArithmeticError("the values did not converge; try a discount further from 1")
+        width = width or self._width(count)
+        return Batch(self.dynamics, soft, width, rewards, values, settings, np.arange(count))
+
+    def stride(self, batch: Batch) -> int:
+        """Rounds between pauses. Pausing costs a copy, so it is rare unless Ctrl-C would wait."""
+        lone = len(batch) <= len(batch.width)
+        return self.shortest_stride * (1 if self.work > 2e8 else 8 if lone else 3)
+
+    def _converge(self, whole: Batch) -> Floats:
+        """Finish a batch, and return the least and most (2, n) that its values need raising by."""
+        bounds = np.empty((2, len(whole)))
+
+        def keep(batch: Batch, low: Floats, high: Floats) -> bool:
+            bounds[:, batch.columns] = low, high
+            if batch is not whole:
+                whole.values[:, batch.columns] = batch.values
+            return True
+
+        whole.converge(self.method, self.stride(whole), keep)
+        return bounds
 
 
 def longest_episode(dynamics: Dynamics) -> float:
@@ -250,5 +224,5 @@ def longest_episode(dynamics: Dynamics) -> float:
     planner = Planner(dynamics, horizon=1e4)
     ones = np.ones((len(dynamics.allowed), 1))
     values = np.zeros_like(ones)
-    planner._converge(ones, values, 0.1 * planner.method.horizon, None, planner._width(1))
+    planner._converge(planner.batch(ones, values, 0.1 * planner.method.horizon))
     return float(values.max()) / 0.9

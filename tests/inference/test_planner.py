@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import askwise as aw
+from askwise.inference.planning.bracket import Bracket
 from askwise.inference.product import product
 from oracles import optimal_q
 
@@ -81,12 +82,26 @@ def test_brackets_hold_the_true_value(mdp, tolerance, rng):
         rng.normal(size=(mdp.n_states, 40)),
         rng.normal(size=mdp.n_states) * ~mdp.is_terminal,
     )
-    lower, upper = mdp.planner.bracket(rewards, mdp.start, guess, tolerance)
+    bracket = Bracket(mdp.planner, rewards, mdp.start, guess, tolerance)
+    bracket.close()
+    lower, upper = bracket.lower, bracket.upper
     plans = mdp.planner.solve(lambda some: rewards[:, some], 40)
     exact = mdp.start @ plans.values
     assert (lower <= exact + plans.error).all()
     assert (exact - plans.error <= upper).all()
     assert (upper - lower <= tolerance).all()
+
+
+@pytest.mark.parametrize("scout", [False, True])
+def test_only_the_best_columns_are_finished_and_every_bound_holds(mdp, scout, rng):
+    rewards = rng.normal(size=(mdp.n_states, 150)) * rng.random(150)
+    bracket = Bracket(mdp.planner, rewards, mdp.start, np.zeros(mdp.n_states), 1e-6)
+    bracket.close_promising(lambda lower, upper: upper - lower.max(), scout)
+    plans = mdp.planner.solve(lambda some: rewards[:, some], 150)
+    exact, gaps = mdp.start @ plans.values, bracket.upper - bracket.lower
+    assert (bracket.lower <= exact + plans.error).all()
+    assert (exact - plans.error <= bracket.upper).all()
+    assert gaps[exact.argmax()] <= 1e-6 < np.median(gaps)
 
 
 def test_visits_are_the_discounted_occupancy(mdp, rng):

@@ -1,0 +1,72 @@
+"""Driving the kernel over many columns, and setting aside those that need no more work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.planning.dynamics import Dynamics
+from askwise.inference.planning.iteration import Method, advance
+from askwise.inference.threads import stop_if_cancelled
+
+#: Told how much a batch's values still need raising by, at least and at most. Marks the columns
+#: that are worth more work.
+type Report = Callable[["Batch", Floats, Floats], Mask | bool]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Planning problems side by side. `values` is improved in place.
+
+    Attributes
+    ----------
+    rewards : (N, n)
+    values : (S, n)
+    settings : (2, n)
+        The rationality and the tolerance.
+    columns : (n,)
+        Where each problem stood in the batch that this one was taken from.
+    """
+
+    dynamics: Dynamics
+    soft: bool
+    width: tuple[int, ...]
+    rewards: Floats
+    values: Floats
+    settings: Floats
+    columns: Ints
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def take(self, kept: Mask) -> "Batch":
+        """Pack some of the columns together."""
+        tables = ("rewards", "values", "settings", "columns")
+        return replace(self, **{name: getattr(self, name).compress(kept, -1) for name in tables})
+
+    def advance(self, method: Method, rounds: range) -> Floats:
+        """Run some rounds, and return what `iterate` does for each column: (3, n)."""
+        stop_if_cancelled()
+        outcome = advance(
+            self.dynamics, method, self.rewards, self.values, self.soft, self.settings,
+            rounds.start, rounds.stop, self.width,
+        )  # fmt: skip
+        if not np.isfinite(outcome).all():
+            raise OverflowError("the rewards are so large that their values overflow")
+        return outcome
+
+    def narrowed(self, going: Mask) -> "Batch":
+        """Drop the other columns, if that saves a block of lanes or leaves nothing."""
+        count = going.sum()
+        return self.take(going) if count <= max(len(self) - len(self.width), 0) else self
+
+    def converge(self, method: Method, stride: int, report: Report) -> None:
+        """Finish every column that `report` wants, pausing for it after each `stride` rounds."""
+        batch = self
+        for first in range(0, method.patience, stride):
+            if not len(batch):
+                return
+            low, high, excess = batch.advance(method, range(first, first + stride + 1))
+            batch = batch.narrowed((excess > 0) & report(batch, low, high))
+        raise ArithmeticError("the values did not converge; try a discount further from 1")
