@@ -201,7 +201,7 @@ class Valuation:
             return (chances * values[leads_to]).sum(axis=1) - self.value
 
         def promise(lower: Floats, upper: Floats) -> Floats:
-            mark = np.max(np.maximum(gains(lower), 0) - costs, initial=bar) - self.slack
+            mark = max((np.maximum(gains(lower), 0) - costs).max(), bar) - self.slack
             return largest(np.maximum(gains(upper), 0) - costs - mark)
 
         def largest(by_query: Floats) -> Floats:

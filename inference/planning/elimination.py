@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
 from askwise.inference.arrays import Ints
 from askwise.inference.compiled import kernel
 from askwise.inference.planning.dynamics import Dynamics, Indices, Offsets
+
+_QUICK_TO_ORDER = 3000  # States.
 
 
 class Elimination(NamedTuple):
@@ -50,11 +53,17 @@ def analyse(dynamics: Dynamics, most_fill: int) -> Elimination | None:
         shape=(n_states, n_states),
     )
     links = links + links.T
-    order = _minimum_degree(links)
-    links = links[order][:, order]
-    starts, steps = _fill(links.indptr.astype(np.intp), links.indices.astype(np.intp), most_fill)
-    if starts[-1] > most_fill:
+    # Ordering a large tangle takes minutes and cannot be interrupted. Fill per state grows with
+    # size, so ever larger neighbourhoods show in good time that the whole will not fit.
+    if halvings := (n_states // _QUICK_TO_ORDER).bit_length():
+        nearest = reverse_cuthill_mckee(links, symmetric_mode=True)[::-1]
+        for halving in range(halvings, 0, -1):
+            part = nearest[: n_states >> halving]
+            if _eliminate(links[part][:, part], most_fill >> halving) is None:
+                return None
+    if (found := _eliminate(links, most_fill)) is None:
         return None
+    order, starts, steps = found
     upper = sparse.csr_array((np.ones(len(steps), bool), steps, starts), links.shape).tocsc()
     lower = upper.tocsr()  # The round trip sorts each row.
     return Elimination(
@@ -64,6 +73,14 @@ def analyse(dynamics: Dynamics, most_fill: int) -> Elimination | None:
         upper.indptr.astype(np.uint64),
         order[upper.indices].astype(np.uint32),
     )
+
+
+def _eliminate(links: sparse.csr_array, most_fill: int) -> tuple[Ints, Ints, Ints] | None:
+    """An order, and the rows of the lower factor that it gives, unless they hold too much."""
+    order = _minimum_degree(links)
+    links = links[order][:, order]
+    starts, steps = _fill(links.indptr.astype(np.intp), links.indices.astype(np.intp), most_fill)
+    return None if starts[-1] > most_fill else (order, starts, steps)
 
 
 def _minimum_degree(links: sparse.csr_array) -> Ints:
