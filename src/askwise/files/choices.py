@@ -17,8 +17,8 @@ def read_choices(path: FilePath, mdp: MDP) -> pd.DataFrame:
         Indexed by ``line``. ``state`` and ``action`` hold the MDP's own labels, ready for
         `Belief.observe_actions`. ``subject`` and ``episode`` are kept as text if they are there.
     """
-    groups = ("subject", "episode")
-    table = Table.read(path, ("state", "action"), groups, topic="choices").require_rows()
+    table = Table.read(path, ("state", "action"), ("subject", "episode"), topic="choices")
+    table.require_rows()
     states = table.positions("state", mdp.state_labels)
     actions = table.positions("action", mdp.action_labels)
     for row in np.flatnonzero(~mdp.allowed[states, actions])[:1]:
@@ -26,11 +26,13 @@ def read_choices(path: FilePath, mdp: MDP) -> pd.DataFrame:
             mdp.pair_positions([mdp.states[states[row]]], [mdp.actions[actions[row]]])
         except ValueError as error:
             raise table.error(row, str(error)) from None
-    return pd.DataFrame(
-        {
-            "state": mdp.state_labels.index.take(states),
-            "action": mdp.action_labels.index.take(actions),
-            **{name: table.texts(name, filled=False) for name in groups if name in table},
-        },
-        pd.Index(table.lines, name="line"),
-    )
+    columns = {
+        "state": mdp.state_labels.index.take(states),
+        "action": mdp.action_labels.index.take(actions),
+    }
+    if "subject" in table and any(table.columns["subject"].texts):
+        table.check_spelling("subject", table.lines)
+        columns["subject"] = table.texts("subject")
+    if "episode" in table:
+        columns["episode"] = table.texts("episode", filled=False)
+    return pd.DataFrame(columns, pd.Index(table.lines, name="line"))

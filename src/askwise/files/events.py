@@ -28,7 +28,8 @@ class Line(BaseModel):
 
     def encode(self) -> bytes:
         text = json.dumps(self.model_dump(exclude_none=True), ensure_ascii=False)
-        return text.encode(errors="replace") + b"\n"
+        # Accents stay readable, and nothing that a terminal would obey is left in the file.
+        return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text).encode() + b"\n"
 
 
 class Header(Line):

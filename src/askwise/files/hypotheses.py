@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from askwise.files.continuous import ContinuousWeights
-from askwise.files.rewards import feature_entries, is_long, number_columns, reward_entries
+from askwise.files.rewards import is_long, read_features, reward_entries
 from askwise.files.schema import ProblemFile
 from askwise.files.tables import Table
 from askwise.files.text import blaming, letters
@@ -20,27 +21,33 @@ from askwise.models.labels import Labels
 from askwise.models.rewards import RewardSet, check_belief_size
 
 
-def build_rewards(settings: ProblemFile, world: World, path: Path) -> RewardSet | ContinuousWeights:
-    """Build the hypotheses of the problem file at `path`, without planning for any."""
-    mdp = world.mdp
-    if settings.rewards is not None:
-        entries = reward_entries(settings.rewards, mdp, path)
-        with blaming(path):
-            check_belief_size(mdp, len(entries.names))
-        table = entries.dense(mdp, settings.paid)
-        return RewardSet(entries.names, frozen(np.moveaxis(table, 0, -1).copy()))
+def build_rewards(
+    settings: ProblemFile, world: World, path: Path
+) -> tuple[RewardSet | ContinuousWeights, Floats | None]:
+    """Build the hypotheses of the problem file at `path` and their prior, without planning."""
+    if settings.rewards is None:
+        return _from_features(settings, world, path)
+    entries = reward_entries(settings.rewards, world.mdp, path)
+    with blaming(path):
+        check_belief_size(world.mdp, len(entries.names))
+    table = np.moveaxis(entries.dense(world.mdp, settings.paid), 0, -1)
+    prior = _prior(settings.prior, entries.names, path)
+    return RewardSet(entries.names, frozen(table.copy())), prior
 
-    features = {"step": np.ones((mdp.n_states, 1)), **world.features}
-    if settings.features is not None:
-        entries = feature_entries(settings.features, mdp, path)
-        features.update(zip(entries.names, entries.dense(mdp, settings.paid), strict=True))
-    known = Labels("feature", len(features), features)
-    named = _named_weights(settings.hypotheses, known, path)
+
+def _from_features(
+    settings: ProblemFile, world: World, path: Path
+) -> tuple[RewardSet | ContinuousWeights, Floats | None]:
+    mdp = world.mdp
+    given = {"step": np.ones((mdp.n_states, 1)), **world.features}
+    listed = read_features(settings.features, mdp, path, settings.paid) if settings.features else {}
+    known = Labels("feature", len(given | listed), given | listed)
+    named, own_prior = _named_weights(settings.hypotheses, known, path)
     with blaming(path):
         with blaming("weights"):
             names = [_feature(name, known) for name in settings.weights]
-            listed = Labels("feature", len(names), names)
-        own: dict[str, Any] = dict(zip(listed, settings.weights.values(), strict=True))
+            weighted = Labels("feature", len(names), names)
+        own: dict[str, Any] = dict(zip(weighted, settings.weights.values(), strict=True))
         for name in sorted(set(own) & set(named))[:1]:
             raise ValueError(f"feature {name!r} has a weight under both hypotheses and weights")
         used = Labels("feature", len(named.columns) + len(own), [*named, *own])
@@ -49,46 +56,62 @@ def build_rewards(settings: ProblemFile, world: World, path: Path) -> RewardSet 
         limits.check_size(
             "the features", states=mdp.n_states, actions=mdp.n_actions, features=len(used)
         )
-        basis = frozen(np.stack(np.broadcast_arrays(*(features[name] for name in used)), axis=-1))
-        if settings.continuous and not isinstance(settings.rationality, list):
-            check_belief_size(mdp, settings.draws)
-            return ContinuousWeights(basis, own, settings.rationality, settings.draws)
         options = {name: x if isinstance(x, list) else [x] for name, x in own.items()}
-        check_belief_size(mdp, len(named) * math.prod(map(len, options.values())))
+        each = math.prod(map(len, options.values()))
+        check_belief_size(mdp, settings.draws if settings.continuous else len(named) * each)
+
+    columns = [listed[name]() if name in listed else given[name] for name in used]
+    basis = frozen(np.stack(np.broadcast_arrays(*columns), axis=-1))
+    if settings.continuous and not isinstance(settings.rationality, list):
+        return ContinuousWeights(basis, own, settings.rationality, settings.draws), None
+    with blaming(path):
         labels, weights = _combinations(named, options)
-    return RewardSet(labels, basis, frozen(weights), used)
+    rewards = RewardSet(labels, basis, frozen(weights), used)
+    if settings.hypotheses is None:
+        return rewards, _prior(settings.prior, labels, path)
+    source = own_prior if settings.prior is None else settings.prior
+    prior = _prior(source, Labels("hypothesis", len(named), named.index), path)
+    return rewards, None if prior is None else np.repeat(prior / each, each)
 
 
-def read_prior(source: Any, hypotheses: Labels, path: Path) -> Floats:
-    """The probability of each hypothesis, from what the ``prior`` key gives."""
-    where = str(path)
+def _prior(source: Any, hypotheses: Labels, path: Path) -> Floats | None:
+    """The probability of each hypothesis, from a file's name or a TOML table."""
+    if source is None:
+        return None
+    where = f"{path}: prior"
     if isinstance(source, str):
         table = Table.read(path.parent / source, ("hypothesis", "prior"), topic="prior")
         table.check_unique(hypothesis=table.positions("hypothesis", hypotheses))
         source = dict(zip(table.texts("hypothesis"), table.numbers("prior"), strict=True))
         where = table.source
     with blaming(where):
-        return checks.weights("prior", hypotheses.align("prior", source))
+        return checks.weights("the prior", hypotheses.align("the prior", source))
 
 
-def _feature(name: str, known: Labels) -> str:
+def _spelling(name: str, known: Labels) -> str:
     """Features are often column names, in which case and spacing make no difference."""
     if name in known:
         return name
     alike = [other for other in known if letters(name) == letters(other) != ""]
-    return str(known[known.position(alike[0] if len(alike) == 1 else name)])
+    return alike[0] if len(alike) == 1 else name
 
 
-def _named_weights(source: Any, known: Labels, path: Path) -> pd.DataFrame:
-    """A row for each hypothesis that has a name, and a column for each feature that one weighs."""
+def _feature(name: str, known: Labels) -> str:
+    return str(known[known.position(_spelling(name, known))])
+
+
+def _named_weights(
+    source: Any, known: Labels, path: Path
+) -> tuple[pd.DataFrame, dict[str, float] | None]:
+    """The weights, by named hypothesis and feature, and any prior that is listed beside them."""
     if source is None:
-        return pd.DataFrame(index=[""])
+        return pd.DataFrame(index=[""]), None
     if isinstance(source, dict):
         with blaming(f"{path}: hypotheses"):
             rows = [
                 {_feature(name, known): x for name, x in row.items()} for row in source.values()
             ]
-        return pd.DataFrame(rows, list(source), dtype=float).fillna(0.0)
+        return pd.DataFrame(rows, list(source), dtype=float).fillna(0.0), None
 
     optional = ("feature", "weight", "prior")
     table = Table.read(
@@ -96,13 +119,27 @@ def _named_weights(source: Any, known: Labels, path: Path) -> pd.DataFrame:
     )
     names = table.require_rows().labels("hypothesis")
     if is_long(table, "feature", "weight"):
-        return _from_long(table, names, known)
+        return _from_long(table, names, known), None
+    weights = _from_wide(table, names, known)
+    if "prior" not in table:
+        return weights, None
+    return weights, dict(zip(names, table.numbers("prior"), strict=True))
+
+
+def _from_wide(table: Table, names: Labels, known: Labels) -> pd.DataFrame:
+    def holds_weights(name: str) -> bool:
+        """To pass over a column of ``2 km`` as notes would silently make the weight 0."""
+        digits = re.search(r"\d", "".join(table.columns[name].texts))
+        return table.has_numbers(name) or bool(digits and _spelling(name, known) in known)
+
     table.check_unique(hypothesis=table.column("hypothesis").codes)
     if names[-1].casefold().rstrip(":") in ("total", "totals", "sum"):
         raise table.error(
             -1, "this looks like a row of totals; remove it, or rename the hypothesis"
         )
-    columns = number_columns(table, ("hypothesis", "prior"))
+    columns = [x for x in table.columns if x not in ("hypothesis", "prior") and holds_weights(x)]
+    if not columns:
+        raise ValueError(f"{table.source}: it has no column of numbers")
     with blaming(f"{table.source}, header"):
         features = Labels("feature", len(columns), [_feature(name, known) for name in columns])
     weights = np.column_stack([table.numbers(name) for name in columns])
@@ -119,6 +156,7 @@ def _from_long(table: Table, names: Labels, known: Labels) -> pd.DataFrame:
             raise table.error(columns.first_row(code), str(error)) from None
     places, used = pd.factorize(np.array(features, object)[columns.codes])
     table.check_unique(hypothesis=rows, feature=places)
+    table.check_spelling("hypothesis", places)
     limits.check_size("the weights", hypotheses=len(names), features=len(used))
     weights = np.zeros((len(names), len(used)))
     weights[rows, places] = table.numbers("weight")

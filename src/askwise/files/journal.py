@@ -91,9 +91,8 @@ class Journal:
             raise ValueError(f"another program changed {self.path}; run again to resume from it")
         data, done = self._lead + line, 0
         try:
-            self._file.truncate(
-                self._length
-            )  # Drops any torn line, which nobody was told was saved.
+            # This drops any torn line, which nobody was told was saved.
+            self._file.truncate(self._length)
             while done < len(data):
                 done += self._file.write(data[done:])
             os.fsync(self._file.fileno())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from askwise.files.continuous import ContinuousWeights
-from askwise.files.hypotheses import build_rewards, read_prior
+from askwise.files.hypotheses import build_rewards
 from askwise.files.questions import Offer, Wording
 from askwise.files.schema import Distribution
 from askwise.files.settings import read_settings
@@ -136,9 +136,8 @@ def _from_file(path: Path) -> Problem:
     settings = read_settings(path)
     name = path.resolve().parent.name if path.stem == "problem" else path.stem
     world = build_world(settings, path)
-    mdp, rewards, prior = world.mdp, build_rewards(settings, world, path), None
-    if isinstance(rewards, RewardSet) and settings.prior is not None:
-        prior = read_prior(settings.prior, rewards.labels, path)
+    mdp = world.mdp
+    rewards, prior = build_rewards(settings, world, path)
     with blaming(path):
         if not mdp.start[~mdp.is_terminal].any():
             raise ValueError("start is a terminal state, so there is nothing to decide")

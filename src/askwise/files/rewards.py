@@ -1,6 +1,7 @@
 """The rewards and features that a problem file lists, in a table or in the file itself."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,25 +66,21 @@ def reward_entries(source: Any, mdp: MDP, path: Path) -> Entries:
     return _long(table.require_rows(), "hypothesis", "reward", mdp)
 
 
-def feature_entries(source: Any, mdp: MDP, path: Path) -> Entries:
-    """Read what the ``features`` key gives: a row for each entry, or a column for each feature."""
+def read_features(source: Any, mdp: MDP, path: Path, paid: str) -> dict[str, Callable[[], Floats]]:
+    """Read what the ``features`` key gives: a row for each entry, or a column for each feature.
+
+    Each feature comes as a function that gives ``(S, 1)`` or ``(S, A)``. A column is thus read as
+    numbers only if it is given a weight, and the others may hold anything.
+    """
     if isinstance(source, dict):
-        return _inline(source, "features", "feature", mdp, path)
-    optional = ("action", "feature", "value")
-    table = Table.read(path.parent / source, ["state"], optional, others=True, topic="features")
-    if is_long(table.require_rows(), "feature", "value"):
-        return _long(table, "feature", "value", mdp)
-    names = number_columns(table, ("state", "action"))
-    keys = _keys(table, mdp)
-    table.check_unique(**keys)
-    return Entries(
-        Labels("feature", len(names), names),
-        np.repeat(np.arange(len(names)), len(table)),
-        np.tile(keys["state"], len(names)),
-        np.tile(keys["action"], len(names)) if "action" in keys else None,
-        np.concatenate([table.numbers(name) for name in names]),
-        lambda entry, message: table.error(entry % len(table), message),
-    )
+        entries = _inline(source, "features", "feature", mdp, path)
+    else:
+        optional = ("action", "feature", "value")
+        table = Table.read(path.parent / source, ["state"], optional, others=True, topic="features")
+        if not is_long(table.require_rows(), "feature", "value"):
+            return _wide(table, mdp, paid)
+        entries = _long(table, "feature", "value", mdp)
+    return {name: x.view for name, x in zip(entries.names, entries.dense(mdp, paid), strict=True)}
 
 
 def is_long(table: Table, name: str, value: str) -> bool:
@@ -93,22 +90,27 @@ def is_long(table: Table, name: str, value: str) -> bool:
     return name in table
 
 
-def number_columns(table: Table, keys: Sequence[str]) -> list[str]:
-    """The columns of a table that stand for features: all but `keys` and those with no number."""
-    names = [name for name in table.columns if name not in keys and table.has_numbers(name)]
-    if not names:
-        raise ValueError(f"{table.source}: it has no column of numbers")
-    return names
-
-
 def _keys(table: Table, mdp: MDP) -> dict[str, Ints]:
     known = {"state": mdp.state_labels, "action": mdp.action_labels}
     return {name: table.positions(name, labels) for name, labels in known.items() if name in table}
 
 
+def _wide(table: Table, mdp: MDP, paid: str) -> dict[str, Callable[[], Floats]]:
+    keys = _keys(table, mdp)
+    table.check_unique(**keys)
+
+    def column(name: str) -> Floats:
+        places = np.zeros(len(table), np.intp), keys["state"], keys.get("action")
+        entries = Entries(Labels("feature", 1, [name]), *places, table.numbers(name), table.error)
+        return entries.dense(mdp, paid)[0]
+
+    return {name: functools.partial(column, name) for name in table.columns if name not in keys}
+
+
 def _long(table: Table, kind: str, value: str, mdp: MDP) -> Entries:
     name, keys = table.column(kind).codes, _keys(table, mdp)
     table.check_unique(**{kind: name}, **keys)
+    table.check_spelling(kind, keys["state"] * mdp.n_actions + keys.get("action", 0))
     values = table.numbers(value)
     return Entries(table.labels(kind), name, keys["state"], keys.get("action"), values, table.error)
 

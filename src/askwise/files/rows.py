@@ -166,10 +166,8 @@ def _pages(path: Path) -> dict[str, list[list[Any]]]:
 
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            return {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+            sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
+            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise ValueError(f"it is empty, damaged or not a workbook ({error})") from None
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from askwise.files.numbers import ambiguous, parse_number
 from askwise.files.rows import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, open_sheet
-from askwise.files.text import FilePath, Spellings, tidy
+from askwise.files.text import FilePath, Spellings, loosely, tidy
 from askwise.inference.arrays import Floats, Ints
 from askwise.models import limits
 from askwise.models.labels import Labels
@@ -152,7 +152,9 @@ class Table:
         for code in np.flatnonzero(np.isnan(values))[:1]:
             message = f"{name!r} must be a finite number, but is {column.texts[code]!r}"
             raise self.error(column.first_row(code), message)
-        for code in ambiguous(column.texts, self.separator == ";")[:1]:
+        # No probability runs to thousands.
+        doubtful = [] if name == "probability" else ambiguous(column.texts, self.separator == ";")
+        for code in doubtful[:1]:
             text = column.texts[code]
             raise self.error(
                 column.first_row(code),
@@ -168,6 +170,26 @@ class Table:
             first = np.argmax((frame == frame.iloc[row]).all(axis=1))
             entry = ", ".join(f"{name} {self.texts(name)[row]!r}" for name in keys)
             raise self.error(row, f"{entry} is a duplicate of line {self.lines[first]}")
+
+    def check_spelling(self, name: str, context: Ints) -> None:
+        """Refuse what looks like one label typed in two ways, such as ``bus`` and ``Bus``.
+
+        Two that occur in the same `context`, a number for each row, are plainly meant to differ.
+        """
+        column = self.column(name)
+        family = pd.factorize(np.array([loosely(text) for text in column.texts], object))[0]
+        if family.max() + 1 == len(family):
+            return
+        uses = pd.DataFrame({"code": column.codes, "context": context}).drop_duplicates()
+        uses["family"] = family[uses["code"]]
+        meant = uses["family"][uses.duplicated(["family", "context"])]
+        for code in np.flatnonzero(pd.Index(family).duplicated() & ~np.isin(family, meant))[:1]:
+            first = int(np.argmax(family == family[code]))
+            raise self.error(
+                column.first_row(code),
+                f"is {column.texts[code]!r} the same {name} as {column.texts[first]!r} on line "
+                f"{self.lines[column.first_row(first)]}? Spell them alike, or rename one",
+            )
 
 
 def _gather(sheet: Sheet, places: list[int]) -> tuple[list[Column], Ints]:

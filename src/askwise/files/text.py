@@ -27,6 +27,11 @@ def letters(name: str) -> str:
     return re.sub(r"[\s_.:-]", "", tidy(name).casefold())
 
 
+def loosely(label: str) -> str:
+    """What is left of a label without its case, spaces, width of letters and final period."""
+    return re.sub(r"[\s\0\u200b]|\.$", "", unicodedata.normalize("NFKC", label).casefold())
+
+
 @contextlib.contextmanager
 def blaming(where: FilePath) -> Iterator[None]:
     """Start the message of any error about the input with `where`, such as a file and line."""

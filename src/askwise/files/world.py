@@ -82,8 +82,10 @@ def _from_map(settings: ProblemFile, text: str) -> World:
 def _from_gymnasium(settings: ProblemFile) -> World:
     try:
         env = make_environment(str(settings.gymnasium), **settings.gymnasium_options)
-    except (TypeError, LookupError, AssertionError, AttributeError) as error:
-        raise ValueError(f"Gymnasium refused the gymnasium_options: {error}") from None
+    except (ValueError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # Each environment has its own way to refuse an option.
+        raise ValueError(f"Gymnasium could not make {settings.gymnasium}: {error!r}") from None
     mdp = MDP.from_gymnasium(env, 0.0)
     mdp = _adjusted(mdp, settings, find_states("terminal", settings.terminal, mdp.state_labels))
     return World(mdp, {"gymnasium": gymnasium_reward(env)})
@@ -105,6 +107,8 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     states = Labels("state", len(names), names)
 
     state, action = table.column("state").codes, table.column("action").codes
+    table.check_spelling("state", action)
+    table.check_spelling("action", state)
     try:
         successor = table.positions("next_state", states)
     except ValueError as error:
