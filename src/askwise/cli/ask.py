@@ -44,11 +44,10 @@ def run(
     as_json: bool,
 ) -> None:
     """Interview a person. With `as_json`, the conversation goes to stderr."""
-    chooser, problem, rng = resolve(strategy), open_problem(source), np.random.default_rng(seed)
-    here, evidence = (
-        find_state(problem.mdp, state),
-        read_evidence(problem.mdp, choices, None, subject),
-    )
+    chooser, rng = resolve(strategy), np.random.default_rng(seed)
+    problem = open_problem(source)
+    here = find_state(problem.mdp, state)
+    evidence = read_evidence(problem.mdp, choices, None, subject)
     check_distinct(choices, answers)
     with _saving(problem, answers, simulate) as journal:
         # The same draws on every run, so that a resumed interview goes on as it would have.

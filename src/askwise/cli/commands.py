@@ -115,6 +115,8 @@ def ask(
       askwise ask study/problem.toml --answers ada.jsonl
       askwise ask taxi --simulate
     """
+    if undo and answers is None:
+        raise typer.BadParameter("--undo needs --answers, the file to take an answer back from")
     from askwise.cli.ask import run
 
     run(

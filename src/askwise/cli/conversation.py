@@ -86,9 +86,8 @@ class Conversation:
                 if self._act(meant, query, prompt):
                     return True
             except OSError as error:
-                if (
-                    not sys.stdin.isatty()
-                ):  # Later lines of a script would answer the wrong questions.
+                # The later lines of a script would answer the wrong questions.
+                if not sys.stdin.isatty():
                     raise
                 tell(
                     f"Not saved: {describe(error)}. Put that right and answer again, or quit.",
@@ -131,7 +130,7 @@ class Conversation:
 
     def _read(self) -> str:
         self.screen.print(Text("> ", "bold cyan"), end="")
-        line = sys.stdin.readline()
+        line = sys.stdin.readline() if sys.stdin else ""
         if not line or not sys.stdin.isatty():
             self.screen.print(printable(line.strip()))
         return line or "/quit"

@@ -1,7 +1,9 @@
 """``askwise fit``."""
 
 import contextlib
+import signal
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -116,7 +118,7 @@ def _sample(
     model, user = problem.model()
     queries, given = zip(*record, strict=True)
     # PyMC draws its progress bar on stdout, which is for results.
-    with model, contextlib.redirect_stdout(sys.stderr):
+    with model, contextlib.redirect_stdout(sys.stderr), _exit_on_interrupt():
         Answers("answer", mdp, model["reward"], queries, user, observed=given)
         # An optimal person leaves a flat likelihood with cliffs, where gradients are no guide.
         optimal = np.isinf(problem.user.rationality)
@@ -144,6 +146,16 @@ def _sample(
         )
         report = diagnose(tree, mdp, "reward", user, model=model, random_seed=seed)
         return Fit(Belief.from_draws(mdp, tree, "reward", user), tree, summary, report)
+
+
+@contextlib.contextmanager
+def _exit_on_interrupt() -> Iterator[None]:
+    """On Ctrl-C PyMC returns the draws so far, which would be reported as a finished fit."""
+    previous = signal.signal(signal.SIGINT, lambda *_: sys.exit(130))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _write(fit: Fit, output: Output) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from askwise.cli.commands import app
 
 # What bad input, a missing extra or a full disk raises. Anything else is a bug: let it show.
-_EXPECTED = (ValueError, OSError, ModuleNotFoundError, MemoryError, RuntimeError)
+_EXPECTED = (ValueError, OSError, ModuleNotFoundError, MemoryError, ArithmeticError, RuntimeError)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -47,6 +47,8 @@ def writing(
     created = folder is None or not folder.exists()
     if folder is None:
         folder = _new_folder(f"askwise-{command}")
+    if folder.is_file():
+        raise NotADirectoryError(f"--out takes a folder, but {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)
     if (taken := [name for name in names if (folder / name).exists()]) and not force:
         raise FileExistsError(

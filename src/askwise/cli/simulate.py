@@ -36,10 +36,8 @@ def run(
     as_json: bool,
 ) -> None:
     """Run the experiment, and print and write its results."""
-    named, problem = (
-        {name: resolve(name) for name in strategies or _STRATEGIES},
-        open_problem(source),
-    )
+    named = {name: resolve(name) for name in strategies or _STRATEGIES}
+    problem = open_problem(source)
     here = find_state(problem.mdp, state)
     with writing("simulate", out, ("losses.csv", "losses.png"), force) as output:
         belief = learn(problem, read_evidence(problem.mdp, None, None), seed)
