@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.lanes import NARROW, WIDE
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.iteration import Method, advance
 from askwise.inference.threads import stop_if_cancelled
@@ -13,6 +14,11 @@ from askwise.inference.threads import stop_if_cancelled
 #: Told how much a batch's values still need raising by, at least and at most. Marks the columns
 #: that are worth more work.
 type Report = Callable[["Batch", Floats, Floats], Mask | bool]
+
+
+def width_for(dynamics: Dynamics, columns: int) -> tuple[int, ...]:
+    """Idle lanes cost a small problem less than compiling the kernels a second time would."""
+    return NARROW if columns <= 3 and dynamics.sweep_work > 5000 else WIDE
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,22 @@ class Batch:
     values: Floats
     settings: Floats
     columns: Ints
+
+    @staticmethod
+    def of(
+        dynamics: Dynamics,
+        rewards: Floats,
+        values: Floats,
+        tolerance: Floats | float = 0.0,
+        rationality: Floats | None = None,
+        width: tuple[int, ...] | None = None,
+    ) -> "Batch":
+        """Set up the columns of `rewards`. A `rationality` asks for the soft backup."""
+        count, soft = rewards.shape[1], rationality is not None
+        settings = np.empty((2, count))
+        settings[0], settings[1] = 1.0 if rationality is None else rationality, tolerance
+        width = width or width_for(dynamics, count)
+        return Batch(dynamics, soft, width, rewards, values, settings, np.arange(count))
 
     def __len__(self) -> int:
         return len(self.columns)

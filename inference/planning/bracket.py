@@ -39,7 +39,9 @@ class Bracket:
         self.lower, self.upper = np.full(count, -np.inf), np.full(count, np.inf)
         self._planner, self._states = planner, np.flatnonzero(start * planner.live)
         self._weights = start[self._states]
-        self._batch = planner.batch(rewards, np.repeat(guess[:, None], count, 1), tolerance)
+        self._batch = Batch.of(
+            planner.dynamics, rewards, np.repeat(guess[:, None], count, 1), tolerance
+        )
 
     def close(self) -> None:
         """Finish every column."""
@@ -62,7 +64,8 @@ class Bracket:
         def finish(batch: Batch) -> None:
             batch.converge(planner.method, planner.shortest_stride, wanted)
 
-        sweeps, lanes, budget = range(_FIRST_SWEEPS), len(batch.width), planner.sweeps_per_solve / 3
+        sweeps, lanes = range(_FIRST_SWEEPS), len(batch.width)
+        budget = planner.work / planner.dynamics.sweep_work / 3  # A third of a solve, in sweeps.
         while len(batch) > lanes:
             low, high, excess = batch.advance(planner.plain_method, sweeps)
             going = (excess > 0) & wanted(batch, low, high)

@@ -25,6 +25,16 @@ class Dynamics(NamedTuple):
     chances: Floats
     allowed: Mask
 
+    @property
+    def deterministic(self) -> bool:
+        """Whether no action has more than one successor."""
+        return bool(np.diff(self.starts).max() <= 1)
+
+    @property
+    def sweep_work(self) -> int:
+        """The operations in one backup of every state."""
+        return len(self.successors) + self.allowed.size
+
 
 def compress(transitions: sparse.csr_array, discount: float, allowed: Mask) -> Dynamics:
     """Keep the entries of `transitions` (S * A, S) that can affect a value."""

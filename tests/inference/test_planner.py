@@ -59,7 +59,14 @@ def dense(mdp):
 def test_the_worlds_between_them_use_every_method():
     methods = [make().planner.method for make in WORLDS.values()]
     kinds = {(len(m.pattern.order) > 0, m.doubling, m.relaxations > 0) for m in methods}
-    assert kinds == {(1, 0, 1), (0, 1, 1), (0, 0, 1), (0, 0, 0)}
+    assert kinds == {(1, 0, 1), (0, 1, 1), (0, 0, 0)}
+
+
+def test_a_chain_that_is_slow_to_start_mixing_is_still_swept():
+    successors = np.random.default_rng(0).integers(800, size=800 * 4 * 3)
+    rows = sparse.csr_array((np.tile([0.8, 0.1, 0.1], 3200), successors, np.arange(3201) * 3))
+    planner = aw.MDP(rows, 0.9999).planner
+    assert planner.method is planner.plain_method
 
 
 @pytest.mark.parametrize("count", [1, 19])
