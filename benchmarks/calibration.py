@@ -33,7 +33,7 @@ def choices(rationality: float | None = 1.0, backup: str = "hard", count: int = 
 
 
 def chain(memory: bool = True, lengths: tuple[int, ...] = (40, 20)) -> pm.Model:
-    """Two sticky states that emit counts. Without `memory`, the steps are taken as independent."""
+    """Two sticky states that emit counts. Without `memory`, the steps are independent."""
     with pm.Model() as model:
         rates = aw.HiddenMarkov.ordered("rates", pm.Gamma.dist(3, 0.3), shape=2)
         transition = pm.Dirichlet("transition", [[9, 1], [1, 9]])
@@ -50,8 +50,9 @@ CASES = {
     "soft": lambda: (choices(None, "soft"), None),
     "chain": lambda: (chain(), None),
     "wrong-rationality": lambda: (choices(), choices(3.0)),
-    "wrong-backup": lambda: (choices(), choices(backup="soft")),
-    "wrong-memory": lambda: (chain(memory=False), chain()),
+    # The two backups differ little on this map: forty answers cannot tell them apart.
+    "wrong-backup": lambda: (choices(count=400), choices(backup="soft", count=400)),
+    "wrong-memory": lambda: (chain(), chain(memory=False)),
 }
 
 

@@ -1,8 +1,10 @@
 """How often comparison picks the model that generated the data.
 
     python benchmarks/recovery.py [--seeds 200] [--answers 30 100 300]
+    python benchmarks/recovery.py --counts FILE.csv
 
 Each seed draws a person from one of two rival models, and asks about states picked at random.
+With --counts, it instead compares one, two and three hidden states on the file's last column.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 
 import askwise as aw
 
@@ -63,11 +66,33 @@ def recovery(rivals: dict[str, aw.Belief], truth: str, count: int, seeds: int) -
     return pd.DataFrame(wins, columns=["cross-validation", "evidence"]).mean()
 
 
+def count_fits(counts: np.ndarray, draws: int = 1000) -> dict[int, tuple]:
+    """Poisson fits with one, two and three hidden states, each beside its model."""
+    fits = {}
+    for states in 1, 2, 3:
+        with pm.Model() as model:
+            if states == 1:
+                pm.Poisson("y", pm.Gamma("rates", 4, 0.2), observed=counts)
+            else:
+                rates = aw.HiddenMarkov.ordered("rates", pm.Gamma.dist(4, 0.2), shape=states)
+                moves = pm.Dirichlet("moves", 1 + 8 * np.eye(states))
+                aw.HiddenMarkov("y", "stationary", moves, pm.Poisson.dist(rates), observed=counts)
+            options = {"nuts_sampler": "pymc", "cores": 1, "random_seed": 0, "quiet": True}
+            fits[states] = pm.sample(draws, tune=draws, chains=2, **options), model
+    return fits
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--answers", type=int, nargs="+", default=[30, 100, 300])
+    parser.add_argument("--counts", metavar="FILE.csv")
     options = parser.parse_args()
+    if options.counts:
+        fits = count_fits(pd.read_csv(options.counts).iloc[:, -1].to_numpy())
+        for method in "evidence", "lfo":
+            print(aw.compare(fits, method, random_seed=0).to_string())
+        return
     rates = {
         (contest, truth, count): recovery(rivals, truth, count, options.seeds)
         for contest, rivals in contests().items()

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import logsumexp, ndtr, xlogy
 
 from askwise.inference.arrays import Floats, Ints
+from askwise.inference.chains.passes import filter_states
 from askwise.models.assessment.finite import held_out_answers
 from askwise.models.assessment.report import Finding, counted
 from askwise.models.belief import Belief
@@ -179,15 +180,13 @@ def _options(answered: Answered) -> Ints:
 
 def _forecasts(belief: ChangingBelief) -> Floats:
     """The log-probability (n, A) of each possible answer, given the answers before it."""
-    hypotheses, history = belief.hypotheses, belief.history
-    expected = np.roll(belief.filter().to_numpy() @ belief.transition, 1, axis=0)
-    fresh = [start for start in belief.starts if start < belief.now]
-    expected[fresh] = hypotheses.by_reward(np.exp(belief.log_prior))
-    table = np.exp(hypotheses.answer_table(history.queries))
-    # The rationality does not change, so its final posterior stands for every step.
-    levels = belief.weights.reshape(hypotheses.shape).sum(axis=1)
-    table = levels @ table.reshape(*table.shape[:2], *hypotheses.shape)
-    expected = expected[belief.times]
+    history, (initial, moves, terms, lengths) = belief.history, belief._chain()
+    expected = np.roll(filter_states(initial, moves, terms, lengths) @ moves, 1, axis=0)
+    expected[[start for start in belief.starts if start < belief.now]] = initial
+    expected, table = (
+        expected[belief.times],
+        np.exp(belief.hypotheses.answer_table(history.queries)),
+    )
     chances = [np.einsum("nk,nk->n", one[history.asked], expected) for one in table.swapaxes(0, 1)]
     with np.errstate(divide="ignore"):
         return np.log(np.column_stack(chances))

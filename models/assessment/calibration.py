@@ -14,6 +14,7 @@ from askwise.inference.arrays import Seed
 from askwise.models import checks
 from askwise.models.assessment.compiled import Compiled, forward_draws, stacked
 from askwise.models.assessment.report import counted
+from askwise.models.progress import progress
 
 _LEVEL = 0.01
 _RANKED = 100  # Draws to rank among. Thinning to so many leaves them nearly independent.
@@ -69,6 +70,7 @@ def calibrate(
     draws: int = 300,
     tune: int = 200,
     random_seed: Seed = None,
+    progressbar: bool = False,
 ) -> Calibration:
     """Draw parameters from the prior and data from them, fit that data, and rank the truth.
 
@@ -82,11 +84,13 @@ def calibrate(
     draws, tune
         For the one NUTS chain of each fit.
     """
+    source, rng = model if simulator is None else simulator, np.random.default_rng(random_seed)
+    for wrong in (one for one in (model, source) if not isinstance(one, pm.Model)):
+        raise TypeError(f"calibration needs a pm.Model, not {type(wrong).__name__}")
     simulations = checks.whole_number("simulations", simulations, 2)
     draws, tune = checks.whole_number("draws", draws, 10), checks.whole_number("tune", tune, 0)
     if not model.observed_RVs or not model.free_RVs:
         raise ValueError("calibration needs a model with both free and observed variables")
-    source, rng = simulator or model, np.random.default_rng(random_seed)
     if source.potentials:
         raise ValueError("data cannot be drawn from a model with potentials")
     if absent := [rv.name for rv in model.basic_RVs if rv.name not in source.named_vars]:
@@ -108,15 +112,17 @@ def calibrate(
     log_likelihood = compiled.function(pt.as_tensor(model.observedlogp))
 
     ranks, divergences = [], 0
-    for number, truth in enumerate(truths):
-        for name, shared in data.items():
-            shared.set_value(stacked(made[name])[number].astype(shared.dtype))
-        # Each chain starts from another simulation's truth, so that it knows nothing of its own.
-        run = compiled.sample(truths[None, number - 1], draws, tune, rng)
-        points = np.vstack([truth, run.points[0, :: max(draws // _RANKED, 1)]])
-        true, *drawn = np.column_stack([points, log_likelihood(points)])
-        below, tied = (drawn < true).sum(axis=0), (drawn == true).sum(axis=0)
-        ranks.append((below + (tied + 1) * rng.random(len(true))) / len(points))
-        divergences += run.divergences
+    with progress("Calibrating", simulations, progressbar) as advance:
+        for number, truth in enumerate(truths):
+            for name, shared in data.items():
+                shared.set_value(stacked(made[name])[number].astype(shared.dtype))
+            # The chain starts from another simulation's truth, so that it knows nothing of its own.
+            run = compiled.sample(truths[None, number - 1], draws, tune, rng)
+            points = np.vstack([truth, run.points[0, :: max(draws // _RANKED, 1)]])
+            true, *drawn = np.column_stack([points, log_likelihood(points)])
+            below, tied = (drawn < true).sum(axis=0), (drawn == true).sum(axis=0)
+            ranks.append((below + (tied + 1) * rng.random(len(true))) / len(points))
+            divergences += run.divergences
+            advance()
     table = pd.DataFrame(ranks, columns=[*compiled.names, "log-likelihood"])
     return Calibration(table.rename_axis("simulation"), divergences / (simulations * draws))

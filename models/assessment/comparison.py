@@ -32,6 +32,7 @@ def loo(
     var_name: str | None = None,
     max_refits: int = 10,
     random_seed: Seed = None,
+    progressbar: bool = False,
 ) -> "LeaveOut":
     """Predict each observation, or each group of them, from all the rest.
 
@@ -43,7 +44,8 @@ def loo(
     result
         A `Belief`, what ``pm.sample`` returned, or a pair ``(idata, model)``.
     groups
-        A label per observation, such as its subject or episode.
+        A label per observation, such as its subject or episode. A time series needs groups that
+        hold whole sequences.
     model
         For a fit, the model behind it; by default the one in context. Without it the fit needs a
         ``log_likelihood`` group, and there are no refits.
@@ -64,7 +66,7 @@ def loo(
     from askwise.models.assessment.reweighting import leave_out
 
     fit = Fit.of(result, model, var_name)
-    return leave_out(fit, groups, max_refits, np.random.default_rng(random_seed))
+    return leave_out(fit, groups, max_refits, np.random.default_rng(random_seed), progressbar)
 
 
 def lfo(
@@ -74,6 +76,7 @@ def lfo(
     model: "pm.Model | None" = None,
     var_name: str | None = None,
     random_seed: Seed = None,
+    progressbar: bool = False,
 ) -> "LeaveFutureOut":
     """Predict each observation from the earlier ones alone, parameters included.
 
@@ -97,7 +100,7 @@ def lfo(
         return finite.lfo(result, start)
     from askwise.models.assessment.reweighting import leave_future_out
 
-    return leave_future_out(result, start, np.random.default_rng(random_seed))
+    return leave_future_out(result, start, np.random.default_rng(random_seed), progressbar)
 
 
 def compare(
@@ -108,6 +111,7 @@ def compare(
     start: int | None = None,
     var_name: str | None = None,
     random_seed: Seed = None,
+    progressbar: bool = False,
 ) -> pd.DataFrame:
     """Rank models of the same observations, best first. Different observations are refused.
 
@@ -119,7 +123,7 @@ def compare(
     method
         Which of those three to use. ``"auto"`` is `lfo` if any model is a time series and there
         are no `groups`, and `loo` otherwise.
-    groups, start, var_name
+    groups, start, var_name, progressbar
         Passed to `loo` or `lfo`.
 
     Returns
@@ -147,8 +151,8 @@ def compare(
         groups = list(groups)
     start = _default_start(entries.values()) if start is None else start
     score: Any = {
-        "loo": lambda entry: loo(entry, groups, random_seed=rng),
-        "lfo": lambda entry: lfo(entry, start, random_seed=rng),
+        "loo": lambda entry: loo(entry, groups, random_seed=rng, progressbar=progressbar),
+        "lfo": lambda entry: lfo(entry, start, random_seed=rng, progressbar=progressbar),
         "evidence": lambda entry: evidence(entry, random_seed=rng),
     }[method]
     scores = {name: one if _scored_by(one) else score(one) for name, one in entries.items()}

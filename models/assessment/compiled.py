@@ -61,9 +61,9 @@ class Compiled:
         columns = self._unconstrained(draws)
         return np.hstack([column.reshape(len(column), -1) for column in columns], dtype=float)
 
-    def function(self, output: Any, mode: str | None = INTERPRETED) -> Callable[[Floats], Floats]:
+    def function(self, output: Any) -> Callable[[Floats], Floats]:
         """Turn an expression in the value variables into a function of points (n, D)."""
-        compiled = pm.compile(self._values, output, mode=mode, on_unused_input="ignore")
+        compiled = pm.compile(self._values, output, mode=INTERPRETED, on_unused_input="ignore")
 
         def at(points: Floats) -> Floats:
             with np.errstate(all="ignore"):

@@ -43,7 +43,8 @@ def diagnose(
     result
         A `Belief`, or what ``pm.sample`` returned.
     mdp, var_name, user
-        For a fit of a reward, as in `Belief.from_draws`. By default `user` is the one in the model.
+        For a fit of a reward, as in `Belief.from_draws`. By default `mdp` and `user` are those in
+        the model.
     model
         For a fit, the model behind it; by default the one in context. It supplies the answers and
         the prior, and the checks that need those are skipped without it.

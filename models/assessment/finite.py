@@ -9,7 +9,7 @@ import xarray as xr
 from askwise.inference.arrays import Floats, Seed
 from askwise.inference.loo import Tally, held_out, held_out_groups, one_step_ahead
 from askwise.models import checks
-from askwise.models.assessment.observations import Observations
+from askwise.models.assessment.observations import Observations, require_whole_sequences
 from askwise.models.belief import Belief
 from askwise.models.changing import ChangingBelief
 
@@ -25,17 +25,18 @@ def loo(belief: Belief, groups: Iterable[Any] | None = None) -> "LeaveOut":
     from askwise.models.assessment.scores import LeaveOut
 
     observations = answers_of(belief)
+    folds = None if groups is None else observations.folds(groups)
     if isinstance(belief, ChangingBelief):
-        raise ValueError(
-            "leaving one answer out of a changing belief would predict it from the future; "
-            "use aw.lfo"
-        )
-    if groups is None:
+        starts, times = belief.starts, belief.times
+        require_whole_sequences(folds, lambda: np.searchsorted(starts, times, "right"))
+    if folds is None:
         without, within = held_out_answers(belief)
-        return LeaveOut.of(without, within, observations)
-    folds = observations.folds(groups)
-    steps, table = belief.hypotheses.term_table(belief.history)
-    without, within = held_out_groups(_joint(belief), table, steps, folds.numbers)
+    elif isinstance(belief, ChangingBelief):
+        # Each sequence begins from the prior, so the others say nothing about it.
+        without = within = np.bincount(folds.numbers, belief.one_step_terms())
+    else:
+        steps, table = belief.hypotheses.term_table(belief.history)
+        without, within = held_out_groups(_joint(belief), table, steps, folds.numbers)
     return LeaveOut.of(without, within, observations, folds)
 
 

@@ -38,6 +38,7 @@ def of_fit(
     idata, model = whole.idata, whole.model
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else None
     findings, posterior, prior = [sampler_health(whole.draws, stats)], None, None
+    mdp = _own_mdp(whole, var_name) if mdp is None else mdp
 
     count = _DRAWS if mdp is None else int(np.clip(_LARGEST // mdp.allowed.size, 300, _DRAWS))
     stride = -(-whole.draws.sizes["chain"] * whole.draws.sizes["draw"] // count)
@@ -48,10 +49,10 @@ def of_fit(
     size = fit.draws.sizes["chain"] * fit.draws.sizes["draw"]
     weights = np.full(size, 1 / size)
 
-    if model is not None:
-        findings += _answer_findings(_answers(fit, weights), rng)
-    elif mdp is not None:
+    if model is None:
         findings.append(Finding("fit", "skipped", "Pass model= to check the answers."))
+    else:
+        findings += _answer_findings(_answers(fit, weights), rng)
     if "prior" in idata.children:
         before: xr.Dataset | None = idata["prior"].to_dataset()
     else:
@@ -59,6 +60,12 @@ def of_fit(
     findings.append(_learning(fit, before, weights))
     if mdp is not None and user is not None and before is not None and var_name in before:
         prior = DrawnBelief(mdp, before, var_name, user, None)
+    if mdp is None and (model is None or _questions(fit)):
+        reason = (
+            f"It takes an MDP, and draws of one reward named {var_name!r}, to check the decision "
+            "and to look for a shift, shaping or a free scale."
+        )
+        findings.append(Finding("decision", "skipped", reason))
     return findings, prior, posterior
 
 
@@ -81,11 +88,25 @@ def of_drawn_belief(
     return findings, DrawnBelief(belief.mdp, before, source.var_name, user, None)
 
 
+def _questions(fit: Fit) -> list[Any]:
+    """What the model's `Choices` and `Answers` variables remember of their MDP and their user."""
+    observed = fit.model.observed_RVs if fit.model else []
+    return [rv.tag for rv in observed if hasattr(rv.tag, "questions")]
+
+
+def _own_mdp(fit: Fit, var_name: str) -> MDP | None:
+    """The MDP that the answers were given in, if the draws hold a single reward for it."""
+    tags = _questions(fit)
+    if not tags or var_name not in fit.draws:
+        return None
+    mdp = tags[0].questions[0]
+    return mdp if fit.draws[var_name].shape[2:] in [(mdp.n_states,), mdp.allowed.shape] else None
+
+
 def _planning_user(fit: Fit, user: Boltzmann | None) -> Boltzmann:
     """Only the rationality bears on scale and regret, so the backup and the lapse are dropped."""
-    if user is None and fit.model is not None:
-        tags = [rv.tag for rv in fit.model.observed_RVs if hasattr(rv.tag, "user")]
-        user = tags[0].user if tags else None
+    if user is None and (tags := _questions(fit)):
+        user = tags[0].user
     rationality: Any = 1.0 if user is None else check_user(user).rationality
     if is_symbolic(rationality) and rationality.name not in fit.draws:
         return Boltzmann()
@@ -96,10 +117,8 @@ def _answers(fit: Fit, weights: Floats) -> list[Answered]:
     """What the draws predict for each `Choices` or `Answers` variable of the model."""
     model, found = fit.require_model("this"), []
     for name in (name for name in fit.names if isinstance(model[name].owner.op, TabularRV)):
-        (table, rows), observations = (
-            fit.answer_table(name),
-            Fit(fit.idata, model, name).observations,
-        )
+        table, rows = fit.answer_table(name)
+        observations = Fit(fit.idata, model, name).observations
         points, at = fit.points, fit.compiled.function(table)
         some = slice(None, None, -(-len(points) * at(points[:1]).size // _LARGEST))
         predicted = np.moveaxis(at(points[some]), 0, -1)
@@ -112,11 +131,12 @@ def _answers(fit: Fit, weights: Floats) -> list[Answered]:
 
 def _answer_findings(answers: list[Answered], rng: np.random.Generator) -> list[Finding]:
     """Check each set of answers, and join the findings under one name per check."""
+    if not answers:
+        return [Finding("fit", "skipped", "Only Choices and Answers variables are checked.")]
     joined = []
     for found in [adequacy(some, rng) for some in answers], [surprises(some) for some in answers]:
-        if found:
-            found.sort(key=lambda finding: finding.status != "warning")
-            joined.append(replace(found[0], message="\n".join(one.message for one in found)))
+        found.sort(key=lambda finding: finding.status != "warning")
+        joined.append(replace(found[0], message="\n".join(one.message for one in found)))
     return joined
 
 

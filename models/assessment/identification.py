@@ -38,7 +38,7 @@ def learning(quantities: Mapping[str, tuple[Sample, Sample]], nats: float | None
     stuck, sentences = nats is not None and nats < 0.05, []
     if nats is not None:
         moved = "barely moved the belief:" if stuck else "moved the belief by"
-        sentences.append(f"The answers {moved} {nats / np.log(2):.2g} bits.")
+        sentences.append(f"The answers {moved} {nats / np.log(2):.2f} bits.")
     if unmoved:
         sentences.append(f"The data did not identify {listed(unmoved)}: the prior still decides.")
     elif ratios:
@@ -68,7 +68,8 @@ def invariances(prior: Belief, posterior: Belief, rng: np.random.Generator) -> l
             ),
         }[check]
         if left > _STILL_OPEN:
-            message = f"{what} is not identified: it keeps {left:.0%} of its prior spread. {harm}"
+            kept = f"it keeps {min(left, 1):.0%} of its prior spread"
+            message = f"{what} is not identified: {kept}. {harm}"
             findings.append(Finding.of(check, True, message, spread_left=left))
     return findings
 

@@ -98,6 +98,8 @@ def _bridge(fit: "Fit", rng: np.random.Generator) -> Evidence:
     """Bridge from the later half of each chain to a normal that is fitted to the earlier half."""
     from scipy.stats import multivariate_normal
 
+    from askwise.models.assessment.compiled import Run
+
     model = fit.require_model("the evidence")
     fit.compiled.require_continuous("bridge sampling")
     _check_priors(model)
@@ -113,7 +115,7 @@ def _bridge(fit: "Fit", rng: np.random.Generator) -> Evidence:
     normal = multivariate_normal(np.zeros(width), np.cov(((early - centre) / spread).T))
     proposals = centre + spread * normal.rvs(len(late), random_state=rng).reshape(-1, width)
 
-    density = fit.compiled.function(model.logp(), mode=None)
+    density = fit.compiled.function(model.logp())
     gaps = [
         np.nan_to_num(density(points), nan=-np.inf, neginf=-np.inf)
         - normal.logpdf((points - centre) / spread)
@@ -121,7 +123,9 @@ def _bridge(fit: "Fit", rng: np.random.Generator) -> Evidence:
         for points in (late, proposals)
     ]
     estimate, se = log_ratio(*gaps)
-    if se > _ROUGH:
+    if len(chains) > 1 and not Run(chains, 0).mixed:
+        warnings.warn("the chains disagree, so the evidence is unreliable", stacklevel=3)
+    elif se > _ROUGH:
         warnings.warn(
             f"the log evidence is rough (± {se:.2g}), because the posterior is far from normal: "
             "take more draws, or compare by cross-validation",

@@ -1,6 +1,6 @@
 """What a model was fitted to, kept so that unlike scores are never compared."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -91,6 +91,15 @@ def require_same(named: Mapping[Any, Observations]) -> None:
                 f"{ordered[0][0]!r} and {name!r} were fitted to different observations, so they "
                 f"cannot be compared: {difference}"
             )
+
+
+def require_whole_sequences(folds: Folds | None, sequences: Callable[[], Ints]) -> None:
+    """Refuse to leave out part of a time series. `sequences` numbers each observation's own."""
+    if folds is None or np.diff(folds.numbers)[np.diff(sequences()) == 0].any():
+        raise ValueError(
+            "in a time series the later terms depend on the one left out, so the score would "
+            "use the future; use aw.lfo, or groups that hold whole sequences"
+        )
 
 
 def _numbered(record: Record, numbers: dict[Any, int]) -> Ints:

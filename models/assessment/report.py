@@ -77,10 +77,15 @@ class Diagnosis:
             status = "WARNING" if finding.status == "warning" else finding.status
             lead = f"  {status:<8} {finding.check:<10} "
             for paragraph in finding.message.split("\n"):
-                indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
-                lines += textwrap.wrap(paragraph, _WIDTH, **indents)  # type: ignore[arg-type]
+                indents: Any = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+                lines += textwrap.wrap(spelt_out(paragraph), _WIDTH, **indents)
                 lead = " " * len(lead)
         return "\n".join(lines)
+
+
+def spelt_out(text: str) -> str:
+    """Text in which control characters are written as Python would write them."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def counted(count: int | str, noun: str) -> str:

@@ -17,7 +17,9 @@ from askwise.inference.bridge import log_ratio
 from askwise.inference.loo import group_counts
 from askwise.models.assessment.compiled import Compiled
 from askwise.models.assessment.fit import Fit
+from askwise.models.assessment.observations import require_whole_sequences
 from askwise.models.assessment.scores import LeaveFutureOut, LeaveOut, Sampling, good_k
+from askwise.models.progress import progress
 
 _FEWEST_DRAWS = 100
 _REFIT_CHAINS, _REFIT_DRAWS, _REFIT_TUNE = 2, 1000, 400
@@ -26,18 +28,17 @@ _FLAT = 0.1  # Log weights that rise less than this above their median have no t
 
 
 def leave_out(
-    fit: Fit, groups: Iterable[Any] | None, max_refits: int, rng: np.random.Generator
+    fit: Fit,
+    groups: Iterable[Any] | None,
+    max_refits: int,
+    rng: np.random.Generator,
+    progressbar: bool,
 ) -> LeaveOut:
     """Implement `loo` for a fit."""
     observations = fit.observations
     folds = None if groups is None else observations.folds(groups)
     if fit.is_time_series:
-        whole = folds and not np.diff(folds.numbers)[np.diff(fit.sequences()) == 0].any()
-        if not whole:
-            raise ValueError(
-                "in a time series the later terms depend on the one left out, so the score would "
-                "use the future; use aw.lfo, or groups that hold whole sequences"
-            )
+        require_whole_sequences(folds, fit.sequences)
     columns, table = _terms(fit)
     parts = columns if folds is None else folds.numbers
     if folds:  # From here on, a column of the table is a whole group.
@@ -49,18 +50,21 @@ def leave_out(
 
     failed = np.argsort(-pareto_k, kind="stable")[: (pareto_k > good_k(len(table))).sum()]
     refitter, refits = Refitter(fit, rng), []
-    for part in failed[:max_refits] if refitter.possible else ():
-        # Without folds, one of the equal answers that share a column stands for them all.
-        first = int((parts == part).argmax())
-        left_out = parts == part if folds else np.arange(len(parts)) == first
-        without = refitter.without(left_out)[:, columns[left_out]].sum(axis=1)
-        # The fits with and without the part differ by its predictive density, as a constant factor.
-        estimate, error = log_ratio(table[:, part], without)
-        if error < _ROUGH:
-            scores[part], pareto_k[part] = estimate, 0
-        else:  # The two hardly overlap. The refit alone at least does not flatter the model.
-            scores[part] = _log_mean(without)
-        refits.append(part if folds else first)
+    failed = failed[: max_refits if refitter.possible else 0]
+    with progress("Fitting again", len(failed), progressbar) as advance:
+        for part in failed:
+            # Without folds, one of the equal answers that share a column stands for them all.
+            first = int((parts == part).argmax())
+            left_out = parts == part if folds else np.arange(len(parts)) == first
+            without = refitter.without(left_out)[:, columns[left_out]].sum(axis=1)
+            # The fits with and without the part differ by a constant: its predictive density.
+            estimate, error = log_ratio(table[:, part], without)
+            if error < _ROUGH:
+                scores[part], pareto_k[part] = estimate, 0
+            else:  # The two hardly overlap. The refit alone at least does not flatter the model.
+                scores[part] = _log_mean(without)
+            refits.append(part if folds else first)
+            advance()
 
     each = slice(None) if folds else parts
     sampling = Sampling(len(table), pareto_k[each], refits, refitter.mixed)
@@ -79,7 +83,9 @@ def leave_out(
     return score
 
 
-def leave_future_out(fit: Fit, start: int, rng: np.random.Generator) -> LeaveFutureOut:
+def leave_future_out(
+    fit: Fit, start: int, rng: np.random.Generator, progressbar: bool
+) -> LeaveFutureOut:
     """Implement `lfo` for a fit: fit the past, and reweight forwards for as long as that holds."""
     fit.require_model("predicting from the past")
     if len(fit.names) > 1:
@@ -88,15 +94,17 @@ def leave_future_out(fit: Fit, start: int, rng: np.random.Generator) -> LeaveFut
     fitted, refitter, refits = _log_mean(table)[columns], Refitter(fit, rng), list[int]()
     scores, pareto_k = np.zeros((2, len(columns)))
     since = np.zeros(0)  # The log-likelihood of what has come since the last fit.
-    for step in range(start, len(columns)):
-        log_weights, pareto_k[step] = smoothed(since) if refits else (since, np.inf)
-        if pareto_k[step] > good_k(len(table)):
-            table = refitter.without(np.arange(len(columns)) >= step)
-            since = np.zeros(len(table))
-            log_weights, pareto_k[step] = smoothed(since)
-            refits.append(step)
-        scores[step] = logsumexp(log_weights + table[:, columns[step]])
-        since = since + table[:, columns[step]]
+    with progress("Predicting from the past", len(columns) - start, progressbar) as advance:
+        for step in range(start, len(columns)):
+            log_weights, pareto_k[step] = smoothed(since) if refits else (since, np.inf)
+            if pareto_k[step] > good_k(len(table)):
+                table = refitter.without(np.arange(len(columns)) >= step)
+                since = np.zeros(len(table))
+                log_weights, pareto_k[step] = smoothed(since)
+                refits.append(step)
+            scores[step] = logsumexp(log_weights + table[:, columns[step]])
+            since = since + table[:, columns[step]]
+            advance()
     refitter.warn_if_unmixed()
     sampling = Sampling(len(table), pareto_k[start:], refits, refitter.mixed)
     return LeaveFutureOut.of(scores[start:], fitted[start:], fit.observations, sampling)

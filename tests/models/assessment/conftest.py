@@ -15,6 +15,14 @@ def benchmark():
     return lambda name: SimpleNamespace(**runpy.run_path(str(folder / f"{name}.py")))
 
 
+@pytest.fixture
+def terminal(monkeypatch, capsys):
+    """Read what has been drawn on stderr, which passes for a terminal."""
+    for name, value in {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    return lambda: capsys.readouterr().err
+
+
 @pytest.fixture(scope="session")
 def world():
     """A small map with no terminal state, and its two features."""

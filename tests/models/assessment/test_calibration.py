@@ -25,11 +25,12 @@ def test_the_distributions_are_calibrated(script, case):
 
 
 @pytest.mark.parametrize("case", ["wrong-rationality", "wrong-memory"])
-def test_calibration_fails_when_the_likelihood_is_wrong(script, case):
+def test_calibration_fails_when_the_likelihood_is_wrong(script, case, terminal):
     model, simulator = script.CASES[case]()
-    result = aw.calibrate(model, simulator=simulator, **QUICK)
+    result = aw.calibrate(model, simulator=simulator, progressbar=True, **QUICK)
     assert not result.ok
     assert "FAILED" in str(result)
+    assert "Calibrating" in terminal()
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,8 @@ def test_ranks_that_are_off_centre_too_wide_or_too_narrow_fail(shape, ok, rng):
 
 
 def test_models_that_cannot_be_simulated_are_refused():
+    with pytest.raises(TypeError, match="Model, not Belief"):
+        aw.calibrate(aw.domains.park())
     with pm.Model() as model:
         x = pm.Normal("x", shape=3, transform=pm.distributions.transforms.ordered)
         with pytest.raises(ValueError, match="free and observed"):

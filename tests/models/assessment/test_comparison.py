@@ -1,7 +1,6 @@
 import arviz as az
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytest
 from scipy import stats
 
@@ -100,19 +99,9 @@ def test_unlike_scores_and_misplaced_options_are_refused(fit):
             aw.compare(dict(enumerate(models)), **options)
 
 
-def test_on_the_earthquakes_two_and_three_states_both_beat_one(public_data):
+def test_on_the_earthquakes_two_and_three_states_both_beat_one(public_data, benchmark):
     counts = pd.read_csv(public_data / "earthquakes.csv").iloc[:, -1].to_numpy()
-    fits = {}
-    for states in 1, 2, 3:
-        with pm.Model() as model:
-            if states == 1:
-                pm.Poisson("y", pm.Gamma("rates", 4, 0.2), observed=counts)
-            else:
-                rates = aw.HiddenMarkov.ordered("rates", pm.Gamma.dist(4, 0.2), shape=states)
-                moves = pm.Dirichlet("moves", 1 + 8 * np.eye(states))
-                aw.HiddenMarkov("y", "stationary", moves, pm.Poisson.dist(rates), observed=counts)
-            options = {"nuts_sampler": "pymc", "cores": 1, "random_seed": 0, "quiet": True}
-            fits[states] = pm.sample(400, tune=400, chains=2, **options), model
+    fits = benchmark("recovery").count_fits(counts, draws=400)
     table = aw.compare(fits, "evidence", random_seed=0)
     exact = stats.nbinom(4, 0.2 / (0.2 + len(counts))).logpmf(counts.sum())
     exact += stats.multinomial(counts.sum(), np.ones(107) / 107).logpmf(counts)

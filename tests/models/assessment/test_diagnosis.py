@@ -86,6 +86,18 @@ def test_a_change_of_mind_faults_a_static_belief_and_not_a_changing_one(prior, t
         assert (report["fit"].status == "ok") == explained
 
 
+def test_each_sequence_of_a_changing_belief_is_judged_by_its_own_rationality(world, truth, act):
+    prior = aw.Belief(world[0], aw.Linear(world[1], CORNERS), aw.Boltzmann(aw.Grid([0.2, 5])))
+    careless, careful = (act(prior.mdp, truth, 150, rationality) for rationality in (0.2, 5))
+    both = [[*first, *second] for first, second in zip(careless, careful, strict=True)]
+    belief = aw.ChangingBelief(prior, 0.01).observe_actions(*both, lengths=[150, 150])
+    finding = aw.diagnose(belief)["fit"]
+    assert finding.status == "ok"
+    assert finding.details["typical_probability"] == pytest.approx(
+        np.exp(belief.log_evidence / 300)
+    )
+
+
 @pytest.mark.parametrize("size", [1e-6, 1, 1e6])
 @pytest.mark.parametrize("fault", ["shift", "shaping"])
 def test_a_shift_and_shaping_are_told_apart_at_any_size(world, truth, data, fault, size):
@@ -187,10 +199,10 @@ assert not {"pymc", "pytensor", "arviz", "arviz_stats", "matplotlib"} & set(sys.
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_healthy_fit_raises_no_warning_and_agrees_with_quadrature(world, fit):
-    report = aw.diagnose(fit.idata, world[0], model=fit.model)
-    assert report.ok, report
-    assert {finding.status for finding in report.findings} == {"ok"}
+def test_a_healthy_fit_raises_no_warning_and_agrees_with_quadrature(fit):
+    report = aw.diagnose(fit.idata, model=fit.model)
+    statuses = {finding.check: finding.status for finding in report.findings}
+    assert statuses == dict.fromkeys(["sampler", "fit", "surprises", "learning", "decision"], "ok")
     ours, exact = (r["fit"].details["p_value"] for r in (report, aw.diagnose(fit.exact)))
     assert ours == pytest.approx(exact, abs=4 * np.sqrt(2 * 0.25 / 1000))
 
@@ -198,6 +210,14 @@ def test_a_healthy_fit_raises_no_warning_and_agrees_with_quadrature(world, fit):
 def test_a_fit_without_its_model_says_what_was_skipped(world, fit):
     statuses = {f.check: f.status for f in aw.diagnose(fit.idata, world[0]).findings}
     assert statuses == {"sampler": "ok", "fit": "skipped", "learning": "skipped", "decision": "ok"}
+    assert aw.diagnose(fit.idata)["decision"].status == "skipped"
+
+
+def test_control_characters_in_a_label_are_spelt_out(rng):
+    draws = {"w": rng.normal(size=(2, 500, 1))}
+    groups = {"posterior": draws, "prior": draws}
+    idata = az.from_dict(groups, coords={"feature": ["\x1b[2J"]}, dims={"w": ["feature"]})
+    assert "w[\\x1b[2J]" in str(aw.diagnose(idata))
 
 
 def test_a_belief_made_of_draws_is_judged_on_the_fitted_and_the_later_answers(world, fit):
@@ -234,7 +254,7 @@ def test_a_fit_that_does_not_explain_its_answers(world, fit):
     with pm.Model() as model:
         reward = features.to_numpy() @ pm.Flat("weights", shape=2)
         aw.Choices("answer", mdp, 5 * reward, fit.states, observed=fit.actions)
-    report = aw.diagnose(fit.idata, model=model)
+    report = aw.diagnose(fit.idata, var_name="not stored", model=model)
     assert report.warnings == ("fit", "surprises")
-    assert report["learning"].status == "skipped"
+    assert report["learning"].status == report["decision"].status == "skipped"
     assert "ActionQuery" in report["surprises"].message

@@ -83,6 +83,19 @@ def test_the_score_prints_and_goes_into_arviz(belief):
     assert "12 observations left out: exact" in str(belief.loo())
 
 
+def test_a_changing_belief_leaves_out_whole_sequences_only(belief):
+    prior = aw.ChangingBelief(aw.Belief(belief.mdp, np.eye(9), belief.user), 0.2)
+    states, actions = np.array([(q.state, a) for q, a in belief.history], object).T
+    changing = prior.observe_actions(states, actions, lengths=[5, 3, 4])
+    rest = prior.observe_actions(
+        np.delete(states, [5, 6, 7]), np.delete(actions, [5, 6, 7]), [5, 4]
+    )
+    score = changing.loo(np.repeat(["a", "b", "a"], [5, 3, 4]))
+    assert score.elpd_i.sel(group="b") == pytest.approx(changing.log_evidence - rest.log_evidence)
+    with pytest.raises(ValueError, match="whole sequences"):
+        changing.loo(np.repeat(["a", "b"], 6))
+
+
 @pytest.mark.parametrize(
     ("groups", "complaint"),
     [

@@ -73,6 +73,13 @@ def test_a_prior_that_may_not_be_normalised_is_warned_of(rng):
         aw.evidence(idata, model=model, random_seed=0)
 
 
+def test_chains_that_disagree_are_warned_of(fit):
+    apart = fit.idata.copy(deep=True)
+    apart["posterior"]["weights"][0] += 1
+    with pytest.warns(UserWarning, match="chains disagree"):
+        aw.evidence(apart, model=fit.model, random_seed=0)
+
+
 def test_a_fit_needs_its_model(fit):
     with pytest.raises(ValueError, match="pass model="):
         aw.evidence(fit.idata)

@@ -53,9 +53,10 @@ def subjects():
     return az.from_dict(groups), model, who, evidence
 
 
-def test_a_subject_with_a_parameter_of_its_own_is_refitted(subjects):
+def test_a_subject_with_a_parameter_of_its_own_is_refitted(subjects, terminal):
     idata, model, who, evidence = subjects
-    score = aw.loo(idata, who, model=model, random_seed=0)
+    score = aw.loo(idata, who, model=model, random_seed=0, progressbar=True)
+    assert "Fitting again" in terminal()
     assert_allclose(score.elpd_i, [evidence(who == one) for one in range(3)], atol=ERROR)
     assert not score.warning
     assert not model.potentials
@@ -102,9 +103,10 @@ def switching(world, act):
     return pair, static.observe_actions(states, actions), np.log(joint.mean(axis=0))
 
 
-def test_a_hidden_markov_fit_is_compared_in_time_order_and_matches_quadrature(switching):
+def test_a_hidden_markov_fit_is_compared_in_time_order_and_matches_quadrature(switching, terminal):
     pair, static, prefixes = switching
-    table = aw.compare({"static": static, "changing": pair}, random_seed=0)
+    table = aw.compare({"static": static, "changing": pair}, random_seed=0, progressbar=True)
+    assert "Predicting from the past" in terminal()
     assert (table.attrs["method"], table.index[0]) == ("lfo", "changing")
     assert table["elpd"]["changing"] == pytest.approx(prefixes[-1] - prefixes[9], abs=ERROR)
     assert table["elpd"]["static"] == pytest.approx(aw.lfo(static, 10).elpd)
