@@ -62,6 +62,19 @@ def test_a_reward_for_entering_colours_the_cell_entered(park, ax, statistic, exp
     assert image.mask[1, 1]
 
 
+def test_a_reward_for_entering_is_found_on_slippery_ground(ax):
+    mdp, entering = aw.domains.gridworld(["...", "..."], slip=0.3), np.arange(6.0) ** 2
+    aw.plots.reward(aw.Belief(mdp, [mdp.on_entering(entering)]), ax=ax)
+    assert_allclose(ax.images[-1].get_array().ravel(), entering, atol=1e-8)
+
+
+def test_a_route_that_goes_nowhere_is_not_in_the_legend(park, ax):
+    assert "likeliest route" in texts(aw.plots.policy(park, ax=ax))
+    ax.clear()
+    aw.plots.policy(aw.solve(aw.domains.gridworld("S."), [1, 0]), ax=ax)
+    assert "likeliest route" not in texts(ax)
+
+
 def test_a_reward_by_move_colours_the_side_that_the_move_leaves_by(ax):
     reward = np.zeros((4, 4))
     reward[1, 2] = 7  # Down, from the top right.

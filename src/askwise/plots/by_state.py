@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
+from scipy.sparse.linalg import lsqr
 
 from askwise.evoi.ranking import rank_queries
 from askwise.inference.arrays import Floats, Ints
@@ -136,8 +137,9 @@ def policy(
         visited = mdp.state_labels.positions([state for state, _ in route])
         successors, odds = mdp.outcomes(visited[-1], solution.choices[visited[-1]])
         y, x = np.asarray(mdp.layout.cells)[[*visited, successors[odds.argmax()]]].T
-        [line] = board.ax.plot(x, y, color="gold", alpha=0.6, linewidth=5, zorder=2)
-        board.add_key("likeliest route", line)
+        if np.ptp(x) or np.ptp(y):
+            [line] = board.ax.plot(x, y, color="gold", alpha=0.6, linewidth=5, zorder=2)
+            board.add_key("likeliest route", line)
     if chances is not None:
         canvas.colour_bar(board.ax, ScalarMappable(Normalize(0, 1), _SHADES), _CONFIDENCE)
     return board.finish("Policy" + " (longer arrows: more of the cell's states)" * board.shared)
@@ -232,8 +234,8 @@ def _by_action(
 
 def _on_entering(mdp: MDP, table: Floats) -> Floats | None:
     """The reward (S,) for entering each state, if that is all there is to `table` (S, A)."""
-    paid, arrivals = np.nan_to_num(table).ravel(), mdp.transitions.sum(axis=0)
-    entering = np.full(mdp.n_states, np.nan)
-    np.divide(paid @ mdp.transitions, arrivals, out=entering, where=arrivals > 0)
-    error = abs(mdp.transitions @ np.nan_to_num(entering) - paid).max()
-    return entering if error <= 1e-9 * abs(paid).max() else None
+    paid = np.nan_to_num(table).ravel()
+    entering = lsqr(mdp.transitions, paid, atol=1e-12, btol=1e-12)[0]
+    if abs(mdp.transitions @ entering - paid).max() > 1e-8 * abs(paid).max():
+        return None
+    return np.where(mdp.transitions.sum(axis=0) > 0, entering, np.nan)

@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from askwise.inference.arrays import Floats
+from askwise.models.assessment.report import spelt_out
 
 #: Text properties that keep matplotlib from reading a label as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -23,7 +24,7 @@ def axes(ax: Axes | None, height: float = 4.0, width: float = 7.0) -> Axes:
         return ax
     import matplotlib.pyplot as plt  # Only a new figure needs pyplot and its backend.
 
-    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+    return plt.subplots(figsize=(width, height), layout="compressed")[1]
 
 
 def row_axes(ax: Axes | None, rows: int) -> Axes:
@@ -33,7 +34,7 @@ def row_axes(ax: Axes | None, rows: int) -> Axes:
 
 def printable(label: Any) -> str:
     """A label on one short line, with control characters spelt out."""
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(label))
+    text = spelt_out(str(label))
     if len(text) <= _LONGEST_LABEL:
         return text
     half = _LONGEST_LABEL // 2  # Labels often differ only at the end, so both ends stay.

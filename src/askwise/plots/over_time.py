@@ -22,7 +22,7 @@ _MOST_STEPS = 2000  # More than a picture has pixels for.
 def belief_history(interview: Interview, *, ax: Axes | None = None) -> Axes:
     """Show the probabilities of the hypotheses after each answer, with the expected loss.
 
-    The nine hypotheses that were ever the likeliest are named, and the rest are pooled.
+    The nine leading hypotheses are named, and the rest are pooled.
     """
     if not isinstance(interview, Interview):
         raise TypeError(f"expected an Interview, but got {type(interview).__name__}")
