@@ -75,3 +75,13 @@ def test_an_interrupted_sampler_is_not_reported_as_a_fit(askwise, monkeypatch):
     result = askwise("fit . choices.csv")
     assert (result.code, result.out) == (130, "")
     assert not Path("askwise-fit").exists()
+
+
+@pytest.mark.usefixtures("continuous")
+def test_an_interview_on_continuous_weights_resumes_and_feeds_rank(askwise):
+    command = "ask . --answers new.jsonl --questions 1 --json"
+    first = askwise(command, typed="walk\n").json
+    assert first["weights"]["coffee"]["mean"] > -1  # Walking leads to the café.
+    assert askwise(command).json == first
+    [best, *_] = askwise("rank . --answers new.jsonl --json").json
+    assert 0 < best["mcse"] < best["evoi"] <= first["regret"]

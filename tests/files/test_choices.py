@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import askwise as aw
 from fixtures import errands
@@ -52,3 +53,24 @@ def test_a_million_choices_load_and_update(read):
     terms = np.log(errands.chances([("home", "walk"), ("007", "ride")]))
     expected = np.logaddexp.reduce(np.log(errands.WORLD.weights) + 500_000 * terms.sum(axis=0))
     assert belief.log_evidence == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_hundred_thousand_states_load_and_update(tmp_path, read):
+    states = range(100_000)
+    (tmp_path / "ring.csv").write_text(
+        "state,action,next_state,probability\n"
+        + "".join(f"{s},stay,{s},1\n{s},go,{(s + 1) % len(states)},1\n" for s in states)
+    )
+    (tmp_path / "rest.csv").write_text(
+        "state,action,rest\n" + "".join(f"{s},stay,1\n" for s in states)
+    )
+    (tmp_path / "problem.toml").write_text(
+        'discount = 0.5\ntransitions = "ring.csv"\nfeatures = "rest.csv"\n'
+        "weights = { rest = [-1, 0, 2] }"
+    )
+    problem = aw.load_problem(tmp_path)
+    choices = read("state,action\n99999,stay\n7,stay\n", problem.mdp)
+    belief = problem.belief().observe_actions(choices["state"], choices["action"])
+    # All states are alike, so staying is better than going by just the weight.
+    likelihood = expit([-1, 0, 2]) ** 2
+    np.testing.assert_allclose(belief.probabilities, likelihood / likelihood.sum())

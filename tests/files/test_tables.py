@@ -168,3 +168,10 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
     contents = text(separator, number="{:.17e}".format, ending="\r\n", rows=rows)
     table = read(tmp_path_factory.getbasetemp(), contents)
     assert list(table.itertuples(index=False, name=None)) == rows
+
+
+def test_a_damaged_workbook_is_named(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", data=[HEADER, *ROWS])
+    path.write_bytes(path.read_bytes()[:1000])
+    with pytest.raises(ValueError, match=r"book\.xlsx: it cannot be read as a workbook"):
+        aw.read_table(path)

@@ -35,7 +35,7 @@ class History:
     Attributes
     ----------
     steps
-        For each, its ``step`` within the subject, and its ``subject`` and ``line`` if it has them.
+        For each, its ``step`` within the subject, and its row of the choices if it came from one.
     """
 
     record: Record
@@ -45,7 +45,7 @@ class History:
     def of(cls, evidence: Evidence) -> "History":
         steps = pd.DataFrame(index=range(len(evidence.record)))
         if evidence.choices is not None:
-            steps = evidence.choices.reset_index().drop(columns=["state", "action"])
+            steps = evidence.choices.reset_index()
         who = pd.factorize(steps["subject"])[0] if "subject" in steps else np.zeros(len(steps), int)
         steps["step"] = steps.groupby(who).cumcount() + 1
         order = np.argsort(who, kind="stable")
@@ -60,10 +60,8 @@ class History:
         changing = ChangingBelief(belief, switch_rate=switch_rate)
         if len(self.starts) == 1:
             return changing.observe_record(self.record)
-        mdp, record = belief.mdp, self.record
-        states = pd.Series([vars(query)["state"] for query in record.queries]).take(record.asked)
-        lengths = np.diff([*self.starts, len(record)])
-        return changing.observe_actions(states, mdp.action_labels.index.take(record.given), lengths)
+        lengths = np.diff([*self.starts, len(self.record)])
+        return changing.observe_actions(self.steps["state"], self.steps["action"], lengths)
 
 
 @announcing_compilation()
@@ -84,12 +82,8 @@ def run(
     with writing("track", out, ("track.csv", "track.png"), force) as output:
         with working("Following the history"), blaming(choices):
             belief = problem.belief(seed)
-            sides = {
-                "steps": len(history.record),
-                "hypotheses": len(belief.hypotheses),
-                "copies": 4,
-            }
-            limits.check_size("following this history", **sides)
+            steps, cases = len(history.record), len(belief.hypotheses)
+            limits.check_size("following this history", steps=steps, hypotheses=cases, copies=4)
             rates = _RATES if switch_rate is None else (switch_rate,)
             fits = [history.follow(belief, rate) for rate in rates]
             scores = [fit.log_evidence for fit in fits]

@@ -169,7 +169,7 @@ def _pages(path: Path) -> dict[str, list[list[Any]]]:
             sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
             return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
-        raise ValueError(f"it is empty, damaged or not a workbook ({error})") from None
+        raise ValueError(f"it cannot be read as a workbook ({error})") from None
 
 
 def _cell_text(cell: Any) -> str:
