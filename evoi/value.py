@@ -7,6 +7,7 @@ After an answer, the agent follows the best policy for the posterior mean reward
 which takes one planning problem per answer, all on the same dynamics.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -200,7 +201,7 @@ class Valuation:
         def gains(values: Floats) -> Floats:
             return (chances * values[leads_to]).sum(axis=1) - self.value
 
-        def promise(lower: Floats, upper: Floats) -> Floats:
+        def promise(bar: float, lower: Floats, upper: Floats) -> Floats:
             mark = max((np.maximum(gains(lower), 0) - costs).max(), bar) - self.slack
             return largest(np.maximum(gains(upper), 0) - costs - mark)
 
@@ -224,7 +225,7 @@ class Valuation:
         if bar is None:
             bracket.close()
         else:
-            bracket.close_promising(promise, scout=bar == -np.inf)
+            bracket.close_promising(functools.partial(promise, bar), scout=bar == -np.inf)
         # Allow for the answers that were dropped and the posteriors that were merged.
         lower, upper = gains(bracket.lower) - self.slack / 8, gains(bracket.upper) + self.slack / 8
         return np.clip(lower, 0, self.regret), np.clip(upper, 0, self.regret)
