@@ -31,3 +31,10 @@ def header(title, *columns):
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def value_and_gradient(model):
+    """The function that NUTS calls, on a flat point."""
+    function = model.logp_dlogp_function(ravel_inputs=True)
+    function.set_extra_values({})
+    return function

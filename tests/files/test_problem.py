@@ -114,6 +114,21 @@ def test_a_prior_on_named_hypotheses_is_shared_among_their_combinations(tmp_path
         np.testing.assert_allclose(problem.belief().probabilities, [0.1, 0.1, 0.4, 0.4])
 
 
+@pytest.mark.parametrize(
+    ("key", "table"),
+    [
+        ("hypotheses", "hypothesis,feature,weight,prior\nb,gate,1,3\na,gate,2,1\nb,mud,1,{}"),
+        ("rewards", 'hypothesis,state,reward,prior\nb,"0,0",1,3\na,"0,0",2,1\nb,"0,1",1,{}'),
+    ],
+)
+def test_a_prior_column_counts_in_a_table_with_a_row_per_entry(tmp_path, key, table):
+    text = f'{MAP}{key} = "h.csv"'
+    belief = load(tmp_path, text, h=table.format(3)).belief()
+    assert belief.probabilities.to_dict() == pytest.approx({"b": 0.75, "a": 0.25})
+    with pytest.raises(ValueError, match=r"line 4.*'b' has the prior 3 in an earlier row"):
+        load(tmp_path, text, h=table.format(2))
+
+
 def test_a_gymnasium_world_comes_with_its_own_reward(tmp_path):
     text = 'discount = 0.9\ngymnasium = "FrozenLake-v1"\nweights = { gymnasium = 1 }\n'
     problem = load(tmp_path, text + "gymnasium_options = { is_slippery = false }")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from askwise.files.continuous import ContinuousWeights
-from askwise.files.rewards import is_long, read_features, reward_entries
+from askwise.files.rewards import is_long, listed_prior, read_features, read_rewards
 from askwise.files.schema import ProblemFile
 from askwise.files.tables import Table
 from askwise.files.text import blaming, letters
@@ -27,11 +27,11 @@ def build_rewards(
     """Build the hypotheses of the problem file at `path` and their prior, without planning."""
     if settings.rewards is None:
         return _from_features(settings, world, path)
-    entries = reward_entries(settings.rewards, world.mdp, path)
+    entries, own_prior = read_rewards(settings.rewards, world.mdp, path)
     with blaming(path):
         check_belief_size(world.mdp, len(entries.names))
     table = np.moveaxis(entries.dense(world.mdp, settings.paid), 0, -1)
-    prior = _prior(settings.prior, entries.names, path)
+    prior = _prior(own_prior if settings.prior is None else settings.prior, entries.names, path)
     return RewardSet(entries.names, frozen(table.copy())), prior
 
 
@@ -118,12 +118,8 @@ def _named_weights(
         path.parent / source, ["hypothesis"], optional, others=True, topic="hypotheses"
     )
     names = table.require_rows().labels("hypothesis")
-    if is_long(table, "feature", "weight"):
-        return _from_long(table, names, known), None
-    weights = _from_wide(table, names, known)
-    if "prior" not in table:
-        return weights, None
-    return weights, dict(zip(names, table.numbers("prior"), strict=True))
+    read = _from_long if is_long(table, "feature", "weight") else _from_wide
+    return read(table, names, known), listed_prior(table)
 
 
 def _from_wide(table: Table, names: Labels, known: Labels) -> pd.DataFrame:

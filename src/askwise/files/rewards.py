@@ -57,13 +57,26 @@ class Entries:
         return mdp.on_entering(table[..., 0]) if entering else table
 
 
-def reward_entries(source: Any, mdp: MDP, path: Path) -> Entries:
-    """Read what the ``rewards`` key of the problem file at `path` gives."""
+def read_rewards(source: Any, mdp: MDP, path: Path) -> tuple[Entries, dict[str, float] | None]:
+    """Read what the ``rewards`` key of the problem file at `path` gives, and any prior in it."""
     if isinstance(source, dict):
-        return _inline(source, "rewards", "hypothesis", mdp, path)
+        return _inline(source, "rewards", "hypothesis", mdp, path), None
     columns = ("hypothesis", "state", "reward")
-    table = Table.read(path.parent / source, columns, ["action"], topic="rewards")
-    return _long(table.require_rows(), "hypothesis", "reward", mdp)
+    table = Table.read(path.parent / source, columns, ["action", "prior"], topic="rewards")
+    return _long(table.require_rows(), "hypothesis", "reward", mdp), listed_prior(table)
+
+
+def listed_prior(table: Table) -> dict[str, float] | None:
+    """The ``prior`` column, if there is one. It must be the same in all rows of a hypothesis."""
+    if "prior" not in table:
+        return None
+    names, rows = table.labels("hypothesis"), table.column("hypothesis").codes
+    weights = table.numbers("prior")
+    prior = weights[np.unique(rows, return_index=True)[1]]
+    for row in np.flatnonzero(weights != prior[rows])[:1]:
+        earlier = f"{names[rows[row]]!r} has the prior {prior[rows[row]]:g} in an earlier row"
+        raise table.error(row, f"hypothesis {earlier}")
+    return dict(zip(names, prior, strict=True))
 
 
 def read_features(source: Any, mdp: MDP, path: Path, paid: str) -> dict[str, Callable[[], Floats]]:
