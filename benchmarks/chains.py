@@ -1,33 +1,30 @@
 """Time hidden Markov inference against hmmlearn, dynamax and a PyTensor scan.
 
-Run ``python benchmarks/chains.py``. Everything gets one thread and float64, starts from the same
-observations, is warmed up first, and must give the same answer. Times are the least CPU time of
-several runs. hmmlearn uses its faster "scaling" implementation, and dynamax is jitted together
-with its emission.
+Everything gets one thread and float64, starts from the same observations, is warmed up first, and
+must give the same answer. hmmlearn uses its faster "scaling" implementation, and dynamax is jitted
+together with its emission.
 """
 
 import os
+from dataclasses import dataclass
+from functools import partial
 
-for variable in "NUMBA", "OMP", "OPENBLAS", "MKL":
-    os.environ[f"{variable}_NUM_THREADS"] = "1"
+from measure import duration, header, row, seconds, value_and_gradient
+
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
 if hasattr(os, "sched_setaffinity"):  # XLA sizes its thread pools by the cores it may use.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
-import time  # noqa: E402
-from dataclasses import dataclass  # noqa: E402
-from functools import partial  # noqa: E402
+import jax
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from dynamax.hidden_markov_model import inference as dynamax
+from hmmlearn import hmm as hmmlearn
+from scipy import stats
 
-import jax  # noqa: E402
-import numpy as np  # noqa: E402
-import pymc as pm  # noqa: E402
-import pytensor  # noqa: E402
-import pytensor.tensor as pt  # noqa: E402
-from dynamax.hidden_markov_model import inference as dynamax  # noqa: E402
-from hmmlearn import hmm as hmmlearn  # noqa: E402
-from scipy import stats  # noqa: E402
-
-import askwise as aw  # noqa: E402
+import askwise as aw
 
 jax.config.update("jax_enable_x64", True)
 
@@ -37,14 +34,9 @@ TASKS = ["likelihood", "smoothing", "Viterbi"]
 SYMBOLS = 16
 
 
-def measure(function, seconds=0.3):
-    """Warm up, then return the answer and the best time of at least two runs."""
-    answer, times = function(), []
-    while len(times) < 2 or sum(times) < seconds:
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return answer, min(times)
+def measure(function):
+    """Warm up, then return the answer and the best time."""
+    return function(), seconds(function)
 
 
 @dataclass
@@ -115,12 +107,16 @@ class Case:
             np.testing.assert_allclose(*scores, rtol=1e-12)
 
 
-def print_header(*columns):
-    print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-
-
 def compare_passes(family):
-    print_header(f"States × steps, {family}", "Task", "askwise", "hmmlearn", "dynamax", "Ratio")
+    header(
+        f"Passes, {family} emissions",
+        "States × steps",
+        "Task",
+        "askwise",
+        "hmmlearn",
+        "dynamax",
+        "Ratio",
+    )
     ratios = []
     for states, steps, sequences in SIZES:
         case = Case(family, states, steps, sequences)
@@ -130,17 +126,16 @@ def compare_passes(family):
             for answer in theirs:
                 case.check(task, ours, answer)
             ratios.append(min(times[1:]) / times[0])
-            cells = " | ".join(f"{1e3 * seconds:.1f} ms" for seconds in times)
-            print(f"| {size} | {task} | {cells} | {ratios[-1]:.1f}× |", flush=True)
+            row(size, task, *map(duration, times), f"{ratios[-1]:.1f}×")
     print(f"\nGeometric mean {stats.gmean(ratios):.1f}×, least {min(ratios):.1f}×.")
 
 
 def compare_lengths():
-    print_header("8 states, normal", "100,000 steps", "1,000,000 steps", "Ratio")
+    header("Ten times the length", "8 states, normal", "100,000 steps", "1,000,000 steps", "Ratio")
     short, long = (Case("normal", 8, steps, 1).askwise() for steps in (100_000, 1_000_000))
     for task, *runs in zip(TASKS, short, long, strict=True):
         first, second = (measure(run)[1] for run in runs)
-        print(f"| {task} | {1e3 * first:.1f} ms | {1e3 * second:.1f} ms | {second / first:.1f}× |")
+        row(task, duration(first), duration(second), f"{second / first:.1f}×")
 
 
 def scan_likelihood(initial, transition, emission, y):
@@ -173,17 +168,15 @@ def compare_gradients(states=3, steps=2000, calls=20):
             means = pm.Normal("means", 0, 3, shape=states)
             scales = pm.HalfNormal("scales", 2, shape=states)
             likelihood(case.initial, transition, pm.Normal.dist(means, scales), case.y)
-        function = model.logp_dlogp_function(ravel_inputs=True)
-        function.set_extra_values({})
+        function = value_and_gradient(model)
         point = np.random.default_rng(0).normal(0, 0.5, states * (states + 1))
-        answers, seconds = measure(lambda: [function(point) for _ in range(calls)])
-        return np.hstack(answers[0]), seconds / calls
+        answers, spent = measure(lambda: [function(point) for _ in range(calls)])
+        return np.hstack(answers[0]), spent / calls
 
     (ours, fast), (theirs, slow) = timed(askwise_likelihood), timed(scan_likelihood)
     np.testing.assert_allclose(ours, theirs, rtol=1e-8)
-    print_header("PyMC logp and gradient", "HiddenMarkov", "scan", "Ratio")
-    cells = f"{1e6 * fast:.0f} µs | {1e6 * slow:.0f} µs | {slow / fast:.1f}×"
-    print(f"| {states} × {steps:,}, normal | {cells} |")
+    header("PyMC logp and gradient", "States × steps", "HiddenMarkov", "scan", "Ratio")
+    row(f"{states} × {steps:,}", duration(fast), duration(slow), f"{slow / fast:.1f}×")
 
 
 if __name__ == "__main__":

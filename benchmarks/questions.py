@@ -8,7 +8,7 @@ import sys
 import time
 from statistics import geometric_mean
 
-from measure import duration, header, row, seconds
+from measure import duration, header, peak_bytes, row, seconds, size
 
 # isort: split
 import numba
@@ -19,32 +19,37 @@ from scipy import sparse
 
 import askwise as aw
 
-SAMPLE = 24
+SAMPLE = 48
+
+
+def peer_solver(mdp):
+    """A function that solves a reward with QuantEcon, in sparse form."""
+    states, actions = np.nonzero(np.ones(mdp.allowed.shape))
+    ends = np.flatnonzero(mdp.is_terminal[states])
+    holds = sparse.csr_array((np.ones(len(ends)), (ends, states[ends])), mdp.transitions.shape)
+    moves = sparse.csr_matrix(mdp.transitions + holds)
+    solver = DiscreteDP(np.zeros(len(states)), moves, mdp.discount, states, actions)
+
+    def solve(method, reward, guess, accuracy):
+        solver.R.reshape(mdp.allowed.shape)[:] = reward.reshape(mdp.n_states, -1)
+        solver.R[ends] = 0
+        # Policy iteration can cycle between tied actions, by when its values are right.
+        limit = 60 if method == "pi" else 10**5
+        return solver.solve(method, v_init=guess, epsilon=accuracy, max_iter=limit).v
+
+    return solve
 
 
 def baseline(belief):
     """Seconds for a tuned loop: sparse, warm-started, by the faster method, at equal accuracy."""
     mdp, hypotheses, rng = belief.mdp, belief.hypotheses, np.random.default_rng(0)
-    states, actions = np.nonzero(np.ones(mdp.allowed.shape))
-    ends = np.flatnonzero(mdp.is_terminal[states])
-    holds = sparse.csr_array((np.ones(len(ends)), (ends, states[ends])), mdp.transitions.shape)
-    solver = DiscreteDP(
-        np.zeros(len(states)),
-        sparse.csr_matrix(mdp.transitions + holds),
-        mdp.discount,
-        states,
-        actions,
-    )
     basis, weights = hypotheses.rewards.flat_basis, hypotheses.rewards.weights
     accuracy, prior = 1e-8 * belief.value_scale, belief.solution.values.to_numpy()
+    solver = peer_solver(mdp)
 
     def solve(method, shares):
         reward = basis @ (shares if weights is None else shares @ weights)
-        solver.R.reshape(mdp.allowed.shape)[:] = reward.reshape(mdp.n_states, -1)
-        solver.R[ends] = 0
-        # Policy iteration can cycle between tied actions, by when its values are right.
-        limit = 60 if method == "pi" else 10**5
-        return solver.solve(method, v_init=prior, epsilon=accuracy, max_iter=limit).v
+        return solver(method, reward, prior, accuracy)
 
     def each(sample):
         """Seconds per solve, after a short race between the two methods."""
@@ -77,7 +82,8 @@ def main(names):
         "ratio",
         "`best_query`",
         "ratio",
-        "Two threads: rank, best",
+        "Memory",
+        "Gain from two threads: rank, best",
     )
     ratios = []
     for group, problems in ("the five above", CORE), ("all sixteen", OTHERS):
@@ -86,7 +92,7 @@ def main(names):
                 ratios.append(compare(name, make()))
         if not names:
             rank, best = (f"**{geometric_mean(r):.0f}×**" for r in zip(*ratios, strict=True))
-            row(f"Geometric mean of {group}", "", "", rank, "", best, "")
+            row(f"Geometric mean of {group}", "", "", rank, "", best, "", "")
 
 
 def compare(name, problem):
@@ -98,7 +104,9 @@ def compare(name, problem):
         ratios.append(slow / times[0])
         cells += [duration(times[0]), f"{ratios[-1]:.0f}×"]
         gains.append(f"{times[0] / times[1]:.1f}×")
-    row(name, duration(slow), *cells, ", ".join(gains))
+    numba.config.NUMBA_NUM_THREADS = 1
+    memory = peak_bytes(lambda: aw.rank_queries(problem.belief()))
+    row(name, duration(slow), *cells, size(memory), ", ".join(gains))
     return ratios
 
 
