@@ -74,6 +74,8 @@ class Interview:
     ) -> None:
         self.queries, self.strategy = candidates(belief, queries), resolve(strategy)
         self.prior, self.state, self.repeat = belief, state, repeat
+        if risk is not None and np.shape(risk) != (2,):
+            raise ValueError(f"risk must be a pair (loss, chance), but is {risk!r}")
         default = 0.0 if risk else belief.regret(state) / 100
         self.regret = default if regret is None else checks.number("regret", regret, 0)
         self.risk = risk and (

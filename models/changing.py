@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
@@ -18,7 +17,7 @@ from askwise.inference.chains.tracking import track
 from askwise.models import checks, limits
 from askwise.models.belief import Belief, impossible_answer
 from askwise.models.hypotheses import Hypotheses
-from askwise.models.labels import in_order
+from askwise.models.labels import arrange
 from askwise.models.queries.base import Query
 from askwise.models.record import Record
 
@@ -72,9 +71,7 @@ class ChangingBelief(Belief):
         self._begin(hypotheses, belief.log_prior)
         if transition is None:
             transition = self.switching(checks.number("switch_rate", switch_rate, 0, 1))
-        elif isinstance(transition, pd.DataFrame):
-            labels = hypotheses.rewards.labels
-            transition = in_order(in_order(transition, labels).T, labels).T
+        transition = arrange("transition", transition, [hypotheses.rewards.labels] * 2, 0.0)
         chain = checks.distributions("transition", transition)
         if chain.shape != (count, count):
             raise ValueError(f"transition must have shape {(count, count)}, not {chain.shape}")

@@ -1,5 +1,6 @@
 """Beliefs whose hypotheses are draws from a continuous distribution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ from askwise.inference.arrays import Floats, Seed
 from askwise.inference.bayes import effective_size
 from askwise.models.belief import Belief
 from askwise.models.boltzmann import Boltzmann, check_user, is_symbolic
+from askwise.models.labels import Labels, arrange
 from askwise.models.mdp import MDP
 from askwise.models.record import Record
 
@@ -43,7 +45,7 @@ class DrawnBelief(Belief):
             name: _per_draw(draws, value.name) if is_symbolic(value) else value
             for name, value in (("rationality", user.rationality), ("lapse", user.lapse))
         }
-        super().__init__(mdp, _per_draw(draws, var_name), replace(user, **numbers))
+        super().__init__(mdp, _per_draw(draws, var_name, mdp.axes), replace(user, **numbers))
         vars(self).update(draws=draws, source=source)
 
     @property
@@ -93,7 +95,8 @@ def from_draws(
 
     from askwise.models.distributions.source import Source
 
-    user, is_prior = check_user(Boltzmann() if user is None else user), False
+    model, is_prior = model or pm.Model.get_context(error_if_none=False), False
+    user = check_user(_modelled_user(model) if user is None else user)
     if isinstance(idata, xr.DataTree) and idata.children:
         is_prior = "posterior" not in idata.children
         if is_prior and "prior" not in idata.children:
@@ -103,16 +106,25 @@ def from_draws(
     if not isinstance(draws, xr.Dataset) or not {"chain", "draw"} <= set(draws.dims):
         raise TypeError("idata must be what pm.sample returns, or a Dataset over chain and draw")
     _per_draw(draws, var_name)
-    model = model or pm.Model.get_context(error_if_none=False)
     source = model and Source.of(model, var_name, user, draws, is_prior, random_seed)
     return DrawnBelief(mdp, draws.copy(deep=True), var_name, user, source)
 
 
-def _per_draw(draws: "xr.Dataset", name: str | None) -> Floats:
+def _modelled_user(model: Any) -> Boltzmann:
+    """The response model that the model's own answers have, or else the default one."""
+    users = [rv.tag.user for rv in (model.basic_RVs if model else []) if hasattr(rv.tag, "user")]
+    if len(set(map(repr, users))) > 1:
+        raise ValueError(f"the model has several response models, {users}; pass one as user=")
+    return users[0] if users else Boltzmann()
+
+
+def _per_draw(draws: "xr.Dataset", name: str | None, axes: Sequence[Labels] = ()) -> Floats:
     if name not in draws.data_vars:
         raise ValueError(
             f"the draws hold no variable {name!r}, only {list(draws.data_vars)}; "
             "name it in the model with pm.Deterministic"
         )
-    values = draws[name].transpose("chain", "draw", ...).to_numpy()
+    named = [axis.kind for axis in axes if axis.kind in draws[name].dims]
+    values = draws[name].transpose("chain", "draw", *named if "state" in named else (), ...)
+    values = arrange(str(name), values, [None, None, *axes]).to_numpy()
     return np.reshape(values, (-1, *values.shape[2:]))

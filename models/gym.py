@@ -57,6 +57,7 @@ def gymnasium_reward(env: Any) -> Floats:
 
 
 def _unwrap(env: Any) -> Any:
+    env = make_environment(env) if isinstance(env, str) else env
     return getattr(env, "unwrapped", env)
 
 

@@ -3,7 +3,7 @@
 import difflib
 import functools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,15 +90,7 @@ class Labels:
 
         A label that is left out gets `missing`, or is an error if that is None.
         """
-        if isinstance(values, pd.Series) and not _is_positional(values.index, self):
-            values = dict(values.items())
-        if isinstance(values, Mapping):
-            self.positions(values.keys())
-            if missing is None and len(values) < len(self):
-                absent = next(label for label in self.names if label not in values)
-                raise ValueError(f"{name} has no entry for {self.kind} {absent!r}")
-            values = [values.get(label, missing) for label in self.names]
-        array = finite_array(name, values)
+        array = finite_array(name, arrange(name, values, [self], missing))
         if array.shape != (len(self),):
             raise ValueError(
                 f"{name} must have one entry per {self.kind}, shape ({len(self)},), "
@@ -115,16 +107,53 @@ class Labels:
         return f"unknown {self.kind} {_plain(label)!r}; the known ones are {self}"
 
 
-def in_order(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
-    """Sort the rows of a table into the order of the labels that its index names."""
-    if _is_positional(table.index, labels):
-        return table
-    positions = labels.positions(table.index)
-    if table.index.has_duplicates:
-        raise ValueError(
-            f"the {labels.kind} {table.index[table.index.duplicated()][0]!r} appears twice"
-        )
-    return table.iloc[np.argsort(positions)]
+def arrange(
+    name: str, values: Any, axes: Sequence[Labels | None], missing: float | None = None
+) -> Any:
+    """Sort a dict, Series, DataFrame or DataArray by the labels of its leading `axes`.
+
+    Anything else passes through, and so does an axis whose labels are None. In a dict or Series, a
+    label that is left out gets `missing`, or is an error if that is None.
+    """
+    if isinstance(values, pd.DataFrame):
+        orders = [_order(index, labels) for index, labels in zip(values.axes, axes, strict=False)]
+        return values.iloc[*orders]
+    if hasattr(values, "dims") and hasattr(values, "indexes"):
+        for dim, labels in zip(values.dims, axes, strict=False):
+            if labels is not None and dim in values.indexes:
+                values = values.isel({dim: _coordinate_order(values.indexes[dim], labels)})
+        return values
+    if not axes or (labels := axes[0]) is None:
+        return values
+    if isinstance(values, pd.Series) and not _is_positional(values.index, labels):
+        values = dict(values.iloc[_order(values.index, labels)].items())
+    if not isinstance(values, Mapping):
+        return values
+    labels.positions(values.keys())
+    if missing is None and len(values) < len(labels):
+        absent = next(label for label in labels if label not in values)
+        raise ValueError(f"{name} has no entry for {labels.kind} {absent!r}")
+    if all(map(np.isscalar, values.values())):
+        return [values.get(label, missing) for label in labels]
+    rows = (arrange(name, values.get(label, missing), axes[1:], missing) for label in labels)
+    return np.broadcast_arrays(*rows)
+
+
+def _order(index: pd.Index, labels: Labels | None) -> Ints | slice:
+    if labels is None or _is_positional(index, labels):
+        return slice(None)
+    positions = labels.positions(index)
+    if index.has_duplicates:
+        raise ValueError(f"the {labels.kind} {index[index.duplicated()][0]!r} appears twice")
+    return np.argsort(positions)
+
+
+def _coordinate_order(index: pd.Index, labels: Labels) -> Ints | slice:
+    """PyMC stores labels as `Labels.coords`, and numbers any axis that was given none."""
+    known = labels if index[0] in labels else Labels(labels.kind, len(labels), labels.coords)
+    if index.equals(pd.RangeIndex(len(index))):
+        return _order(pd.RangeIndex(len(index)), known if index.name == labels.kind else None)
+    return _order(index, known if any(label in known for label in index) else None)
 
 
 def _is_positional(index: pd.Index, labels: Labels) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -14,7 +13,7 @@ from askwise.inference.arrays import Floats, Ints, Mask, frozen
 from askwise.inference.planning.dynamics import compress, endless_states
 from askwise.inference.planning.planner import Planner, longest_episode
 from askwise.models import checks, limits
-from askwise.models.labels import Labels
+from askwise.models.labels import Labels, arrange
 from askwise.models.layout import Layout
 
 # Past this, the length of an episode may bound the values better than the discount does.
@@ -77,18 +76,18 @@ class MDP:
         fields["discount"] = checks.number("discount", discount, 0, 1)
         fields["state_labels"] = Labels("state", n_states, states)
         fields["action_labels"] = Labels("action", rows.shape[0] // n_states, actions)
+        if hasattr(transitions, "indexes"):
+            rows = _as_rows(arrange("transitions", transitions, [*self.axes, self.state_labels]))
         fields["allowed"] = frozen(self._allowed(allowed, terminal))
         fields["transitions"] = self._normalised(rows)
-        live = self.allowed.any(axis=1)
-        anywhere = live / live.sum() if live.any() else np.full(n_states, 1 / n_states)
-        fields["start"] = frozen(anywhere if start is None else self.distribution(start))
+        fields["start"] = frozen(self._anywhere() if start is None else self.distribution(start))
         fields["layout"] = layout
         if self.discount > _NEARLY_UNDISCOUNTED:
             _ = self.planner  # Refuse now what could not be solved later.
 
     @classmethod
     def from_gymnasium(cls, env: Any, discount: float = 0.99) -> "MDP":
-        """Read any Gymnasium environment that has a ``P`` table.
+        """Read any Gymnasium environment that has a ``P`` table, given itself or its id.
 
         States that episodes end in become terminal. If an episode can also pass through such a
         state, ending steps lead to one extra terminal state, ``"end"``, instead.
@@ -98,15 +97,15 @@ class MDP:
         return cls(discount=discount, **read_dynamics(env))
 
     def replace(self, **changes: Any) -> "MDP":
-        """A copy with some of the constructor's arguments changed."""
-        same = ("transitions", "discount", "start", "states", "actions", "allowed", "layout")
-        return MDP(
-            **{
-                **{name: getattr(self, name) for name in same},
-                "terminal": self.is_terminal,
-                **changes,
-            }
-        )
+        """A copy with some of the constructor's arguments changed.
+
+        The rows of terminal states and forbidden actions are not kept, so to bring those back,
+        pass `transitions` and `allowed` too.
+        """
+        same = ("transitions", "discount", "states", "actions", "allowed", "layout")
+        start = None if np.array_equal(self.start, self._anywhere()) else self.start
+        kept = {name: getattr(self, name) for name in same}
+        return MDP(**{**kept, "start": start, "terminal": self.is_terminal, **changes})
 
     @property
     def states(self) -> tuple[Any, ...]:
@@ -117,6 +116,11 @@ class MDP:
     def actions(self) -> tuple[Any, ...]:
         """The action labels."""
         return self.action_labels.names
+
+    @property
+    def axes(self) -> tuple[Labels, Labels]:
+        """The labels of an ``(S, A)`` table."""
+        return self.state_labels, self.action_labels
 
     @property
     def n_states(self) -> int:
@@ -170,11 +174,12 @@ class MDP:
         """
         if state is None:
             return self.start
-        spread = isinstance(state, Mapping | pd.Series | list | np.ndarray) or (
-            isinstance(state, tuple) and len(state) == self.n_states
-        )
+        listed = isinstance(state, Mapping | list) or getattr(state, "ndim", 0) > 0
+        spread = listed or (isinstance(state, tuple) and len(state) == self.n_states)
         if state in self.state_labels or not spread:
             return np.eye(1, self.n_states, self.state_labels.position(state))[0]
+        if isinstance(state, list) and any(isinstance(x, str | tuple) for x in state):
+            state = dict.fromkeys(state, 1 / len(set(state)))
         state = self.state_labels.align("the state distribution", state, missing=0.0)
         return checks.distributions("the state distribution", state)
 
@@ -205,9 +210,10 @@ class MDP:
         entries = slice(*self.transitions.indptr[row : row + 2])
         return self.transitions.indices[entries], self.transitions.data[entries]
 
-    def on_entering(self, reward: ArrayLike) -> Floats:
+    def on_entering(self, reward: Any) -> Floats:
         """Convert rewards ``(..., S)`` paid on entering a state to ``(..., S, A)`` for acting."""
-        array = checks.finite_array("reward", reward)
+        axes = [*[None] * (getattr(reward, "ndim", 1) - 1), self.state_labels]
+        array = checks.finite_array("reward", arrange("reward", reward, axes, missing=0.0))
         if array.shape[-1:] != (self.n_states,):
             raise ValueError(f"reward must have shape (..., {self.n_states}), not {array.shape}")
         expected = self.transitions @ array.reshape(-1, self.n_states).T
@@ -219,18 +225,29 @@ class MDP:
             f"{self.is_terminal.sum()} terminal, discount {self.discount:g})"
         )
 
+    def _anywhere(self) -> Floats:
+        live = ~self.is_terminal | self.is_terminal.all()
+        return live / live.sum()
+
     def _allowed(self, allowed: ArrayLike | None, terminal: Any) -> Mask:
         shape = (self.n_states, self.n_actions)
-        mask = np.ones(shape) if allowed is None else checks.finite_array("allowed", allowed)
+        allowed = np.ones(shape) if allowed is None else arrange("allowed", allowed, self.axes)
+        mask = checks.finite_array("allowed", allowed)
         if mask.shape != shape or not np.isin(mask, (0, 1)).all():
             raise ValueError(f"allowed must be a true-or-false mask of shape {shape}")
         if terminal is None:
             terminal = []
         elif terminal in self.state_labels or isinstance(terminal, str | int):
             terminal = [terminal]
+        elif getattr(terminal, "dtype", None) == np.dtype(bool):
+            terminal = np.asarray(arrange("terminal", terminal, self.axes, missing=False))
         terminal = list(terminal)
-        if len(terminal) == self.n_states and all(isinstance(x, bool | np.bool_) for x in terminal):
-            ends = np.array(terminal)
+        # As labels, three or more zeros and ones would name a state twice.
+        marks = bool | np.bool_ | (int | np.integer if self.n_states > 2 else bool)
+        if len(terminal) == self.n_states and all(
+            isinstance(x, marks) and x in (0, 1) for x in terminal
+        ):
+            ends = np.array(terminal, bool)
         else:
             ends = np.isin(np.arange(self.n_states), self.state_labels.positions(terminal))
         for state in np.flatnonzero(~ends & ~mask.any(axis=1))[:1]:
@@ -263,6 +280,11 @@ class MDP:
 
 def _as_rows(transitions: Any) -> sparse.csr_array:
     """Copy either form of `transitions` into compressed rows."""
+    if isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions)):
+        raise ValueError(
+            "give sparse transitions as one (S * A, S) matrix with row s * A + a; from a matrix "
+            "per action, that is scipy.sparse.hstack(matrices).reshape((-1, S))"
+        )
     if not sparse.issparse(transitions):
         transitions = checks.float_array("transitions", transitions, copy=None)
     shape = transitions.shape

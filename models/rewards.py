@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.product import product
 from askwise.models import checks, limits
-from askwise.models.labels import Labels, in_order
+from askwise.models.labels import Labels, arrange
 from askwise.models.mdp import MDP
 
 
@@ -122,6 +122,8 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
         return rewards
     if isinstance(rewards, Linear):
         return _linear(mdp, rewards)
+    if not isinstance(rewards, pd.DataFrame):  # A table's rows are aligned one by one.
+        rewards = arrange("rewards", rewards, [None, *mdp.axes])
     names, entries = _named(rewards.parameters if isinstance(rewards, Parametric) else rewards)
     labels = _hypothesis_labels(mdp, len(entries), names)
     if isinstance(rewards, Parametric):
@@ -141,22 +143,20 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
 
 def one_reward(mdp: MDP, reward: Any, name: str = "reward") -> Floats:
     """Check and copy one reward as ``(S, 1)`` or ``(S, A)``. Labelled input is aligned."""
-    if isinstance(reward, Mapping | pd.Series):
-        return mdp.state_labels.align(name, reward, missing=0.0)[:, None]
-    if isinstance(reward, pd.DataFrame):
-        reward = in_order(in_order(reward, mdp.state_labels).T, mdp.action_labels).T
-    array = checks.finite_array(name, reward)
+    array = checks.finite_array(name, arrange(name, reward, mdp.axes, missing=0.0))
     check_shape(mdp, name, array.shape)
     return array.reshape(mdp.n_states, -1)
 
 
 def _linear(mdp: MDP, rewards: Linear) -> RewardSet:
     features, weights = rewards.features, rewards.weights
+    if isinstance(weights, Mapping) and all(isinstance(row, Mapping) for row in weights.values()):
+        weights = pd.DataFrame(list(weights.values()), list(weights)).fillna(0.0)
     columns = weights.columns if isinstance(weights, pd.DataFrame) else None
+    features = arrange("features", features, mdp.axes[: 1 + (getattr(features, "ndim", 2) > 2)])
     if isinstance(features, pd.DataFrame):
-        features, columns = in_order(features, mdp.state_labels), features.columns
-        if isinstance(weights, pd.DataFrame):
-            weights = in_order(weights.T, Labels("feature", len(columns), columns)).T
+        columns = features.columns
+        weights = arrange("weights", weights, [None, Labels("feature", len(columns), columns)])
     names, rows = _named(weights)
     labels = _hypothesis_labels(mdp, len(rows), names)
     features, weights = (

@@ -10,7 +10,7 @@ from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.evidence import Evidence
 from askwise.models.chains import families
 from askwise.models.checks import distributions
-from askwise.models.labels import Labels
+from askwise.models.labels import Labels, arrange
 
 
 class Emission(Protocol):
@@ -56,6 +56,9 @@ class Categorical:
     shape: tuple[int, ...] = ()
 
     def __init__(self, matrix: Any, states: int, symbols: Iterable[Hashable] | None) -> None:
+        if symbols is not None:
+            symbols = list(symbols)
+            matrix = arrange("emission", matrix, [None, Labels("symbol", len(symbols), symbols)])
         self.matrix = frozen(distributions("emission", matrix))
         if self.matrix.shape[:-1] != (states,):
             raise ValueError(

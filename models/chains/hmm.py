@@ -17,7 +17,7 @@ from askwise.models.chains.online import OnlineFilter
 from askwise.models.chains.orders import Histories, read_initial, read_transition
 from askwise.models.chains.sequences import Sequences, as_array
 from askwise.models.checks import whole_number
-from askwise.models.labels import Labels
+from askwise.models.labels import Labels, arrange
 
 
 class Simulation(NamedTuple):
@@ -46,7 +46,8 @@ class HMM:
         one distribution per state, which may be multivariate. With None, `y` is itself a
         (time, states) matrix of log-likelihoods.
     states : sequence of hashable, optional
-        Labels for the states.
+        Labels for the states; by default those of a DataFrame `transition`. Dicts and pandas
+        objects are matched to them by label.
     symbols : sequence of hashable, optional
         Labels for the columns of an emission matrix. Observations are then given by label.
     order : int
@@ -72,6 +73,16 @@ class HMM:
         order: int = 1,
     ) -> None:
         order = whole_number("order", order)
+        if states is None and isinstance(transition, pd.DataFrame):
+            states = transition.index
+        if symbols is None and isinstance(emission, pd.DataFrame):
+            symbols = emission.columns
+        if states is not None:
+            states = list(states)
+            named = Labels("state", len(states), states)
+            initial = arrange("initial", initial, [named] * order, missing=0.0)
+            transition = arrange("transition", transition, [named] * (order + 1), missing=0.0)
+            emission = arrange("emission", emission, [named, None])
         self._transition = read_transition(transition, order)
         self._initial = read_initial(initial, self._transition, order)
         self._chain = Histories.of(self._initial, self._transition)

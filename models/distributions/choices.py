@@ -132,5 +132,10 @@ def _present(values: Any, labels: Labels) -> Any:
     """The labels that `values` stand for now. Symbolic values are positions."""
     if not is_symbolic(values):
         return values
+    if any(isinstance(label, int) and label != place for place, label in enumerate(labels)):
+        raise ValueError(
+            f"pm.Data holds positions, which the {labels.kind} labels {labels} could be taken for; "
+            "pass the labels themselves, or number them from 0"
+        )
     positions = Labels(labels.kind, len(labels)).positions(values.eval(mode="FAST_COMPILE"))
     return labels.index.take(positions)

@@ -12,6 +12,7 @@ from askwise.inference.arrays import Ints, Mask
 from askwise.inference.choice import log_choice
 from askwise.models.boltzmann import Boltzmann, Grid, check_user, is_symbolic
 from askwise.models.distributions.planning import optimal_q
+from askwise.models.labels import arrange
 from askwise.models.mdp import MDP
 from askwise.models.rewards import check_shape
 
@@ -36,8 +37,15 @@ class Subjects:
         if isinstance(check_user(user).rationality, Grid):
             raise TypeError("in a PyMC model, give the rationality a prior instead of a Grid")
         self.mdp, self.user = mdp, user
-        reward = pt.as_tensor(reward if is_symbolic(reward) else np.array(reward, float))
-        shape = known_shape(reward)
+        if not is_symbolic(reward):
+            axes = [None, *mdp.axes] if batched and np.ndim(reward) > 1 else mdp.axes
+            reward = np.array(arrange("reward", reward, axes, missing=0.0), float)
+        shape = known_shape(reward := pt.as_tensor(reward))
+        if not batched and shape[:1] != shape[1:2] == (mdp.n_states,):
+            raise ValueError(
+                f"reward has shape {shape}, but the {mdp.n_states} states must come first; "
+                "for one reward per person, pass subject="
+            )
         several = batched and len(shape) > 1
         check_shape(mdp, "reward", shape, leading="subjects" if several else None)
         sizes = {"rationality": known_shape(user.rationality), "lapse": known_shape(user.lapse)}

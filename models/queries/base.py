@@ -82,6 +82,8 @@ def batches(
 
 def checked(query: Any) -> Query:
     """Refuse anything that is not a query."""
+    if isinstance(getattr(query, "query", None), Query):
+        raise TypeError(f"expected a query, but got a {type(query).__name__}; pass its .query")
     if not isinstance(query, Query):
         raise TypeError(f"expected a query, such as ActionQuery({query!r}), but got {query!r}")
     return query

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +48,13 @@ class TrajectoryQuery(Query):
         states[real], actions[real] = person.mdp.pair_positions(*labels)
         weights = real * person.mdp.discount**steps
         return person.choose((person.reward(states, actions) * weights[..., None]).sum(axis=2))
+
+    def __str__(self) -> str:
+        def brief(path: Sequence[tuple[Hashable, Hashable]]) -> str:
+            runs = ((action, len(list(run))) for action, run in groupby(a for _, a in path))
+            return ", ".join(f"{action}" + f" ×{count}" * (count > 1) for action, count in runs)
+
+        return " or ".join(f"[{brief(path)}]" for path in self.trajectories)
 
     def describe(self) -> str:
         options = (

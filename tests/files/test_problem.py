@@ -129,6 +129,14 @@ def test_a_prior_column_counts_in_a_table_with_a_row_per_entry(tmp_path, key, ta
         load(tmp_path, text, h=table.format(2))
 
 
+def test_a_misspelt_optional_column_is_not_passed_over(tmp_path):
+    text, table = MAP + 'rewards = "r.csv"', 'hypothesis,state,{},reward\na,"0,0",left,1'
+    for header in "Actions", "fraction":
+        load(tmp_path, text, r=table.format(header))
+    with pytest.raises(ValueError, match="'actoin' meant to be 'action'"):
+        load(tmp_path, text, r=table.format("actoin"))
+
+
 def test_a_gymnasium_world_comes_with_its_own_reward(tmp_path):
     text = 'discount = 0.9\ngymnasium = "FrozenLake-v1"\nweights = { gymnasium = 1 }\n'
     problem = load(tmp_path, text + "gymnasium_options = { is_slippery = false }")

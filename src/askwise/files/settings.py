@@ -14,6 +14,7 @@ from askwise.files.schema import VERSION, ProblemFile, Section
 from askwise.files.text import ENCODING, blaming
 
 _MOST_FAULTS = 5
+_SYNONYMS = {"gamma": "discount", "alpha": "rationality", "beta": "rationality"}
 _TOML_WORDS = {"valid dictionary": "table", "valid string": "text in quotes", "valid ": ""}
 
 
@@ -64,7 +65,8 @@ def _describe(fault: Mapping[str, Any]) -> str:
     if kind == "missing":
         return f"{key} is missing"
     if kind == "extra_forbidden":
-        nearest = difflib.get_close_matches(parts[-1].lower(), _keys(Section) - {parts[-1]}, n=1)
+        word = _SYNONYMS.get(parts[-1].lower(), parts[-1].lower())
+        nearest = difflib.get_close_matches(word, _keys(Section) - {parts[-1]}, n=1)
         return f"unknown key {key!r}" + (hint or "".join(f"; did you mean {k!r}?" for k in nearest))
     if kind == "value_error":
         return ": ".join(filter(None, [key, str(fault["ctx"]["error"])]))

@@ -1,5 +1,6 @@
 """The one reader of tables: CSV, TSV and spreadsheets, as people save them."""
 
+import difflib
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pandas as pd
 
 from askwise.files.numbers import ambiguous, parse_number
 from askwise.files.rows import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, open_sheet
-from askwise.files.text import FilePath, Spellings, loosely, tidy
+from askwise.files.text import FilePath, Spellings, letters, loosely, tidy
 from askwise.inference.arrays import Floats, Ints
 from askwise.models import limits
 from askwise.models.labels import Labels
@@ -93,6 +94,8 @@ class Table:
                     raise ValueError(f"{sheet.source}: the header has the column {name!r} twice")
                 if name in expected or (others and name):
                     places[name] = place
+            if not others:
+                _refuse_misspelt(sheet, [name for name in optional if name not in places])
             columns, lines = _gather(sheet, list(places.values()))
         return cls(sheet.source, sheet.separator, dict(zip(places, columns, strict=True)), lines)
 
@@ -189,6 +192,17 @@ class Table:
                 column.first_row(code),
                 f"is {column.texts[code]!r} the same {name} as {column.texts[first]!r} on line "
                 f"{self.lines[column.first_row(first)]}? Spell them alike, or rename one",
+            )
+
+
+def _refuse_misspelt(sheet: Sheet, absent: Sequence[str]) -> None:
+    """To pass over ``actoin`` as an extra column would silently change what the table says."""
+    for cell in sheet.header:
+        alike = [name for name in absent if abs(len(name) - len(letters(cell))) <= 1]
+        for name in difflib.get_close_matches(letters(cell), alike, n=1, cutoff=0.8):
+            raise ValueError(
+                f"{sheet.source}: is the column {cell!r} meant to be {name!r}? Spell it so, or "
+                "give it another name"
             )
 
 
