@@ -77,9 +77,10 @@ def solving(problem, count):
 
     def theirs(method):
         solve = peer_solver(world)
-        return [solve(method, reward, None, 1e-8) for reward in problem.rewards[:count]]
+        return [solve(method, reward, None, accuracy) for reward in problem.rewards[:count]]
 
     world = aw.MDP(problem.transitions, problem.discount)
+    accuracy = 2 * aw.solve(world, problem.rewards[0]).error  # QuantEcon's is the whole gap.
     # On the random world, policy iteration's factors fill in and it is far the slower.
     methods = ["mpi", "pi"] if problem.discount > 0.95 or world.n_states < 100 else ["mpi"]
     return ours, *(lambda method=method: theirs(method) for method in methods)

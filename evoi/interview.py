@@ -15,6 +15,7 @@ from askwise.inference.bayes import entropy_terms
 from askwise.models import checks
 from askwise.models.belief import Belief
 from askwise.models.queries.base import Query, checked
+from askwise.models.words import counted
 
 
 @dataclass(frozen=True)
@@ -150,9 +151,8 @@ class Interview:
         return iter(self.ask, None)
 
     def __repr__(self) -> str:
-        return (
-            f"Interview({len(self._answered)} answers, regret {self.belief.regret(self.state):.4g})"
-        )
+        answers, regret = counted(len(self._answered), "answer"), self.belief.regret(self.state)
+        return f"Interview({answers}, regret {regret:.4g})"
 
     @property
     def _answered(self) -> list[Step]:

@@ -1,6 +1,5 @@
 """What is known about the reward."""
 
-import bisect
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -19,6 +18,7 @@ from askwise.models.queries.base import Query, checked
 from askwise.models.record import Record
 from askwise.models.rewards import reward_set
 from askwise.models.solution import Solution
+from askwise.models.words import counted
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -156,7 +156,7 @@ class Belief:
         """Learn from answers that are already indexed. Every other way to observe ends here."""
         joint = self.log_weights + self.hypotheses.total(record)
         if joint.max() == -np.inf:
-            raise impossible_answer(record, self._first_impossible(record))
+            raise record.impossible(self.hypotheses.first_impossible(record, self.log_weights))
         log_weights, log_evidence = normalise(joint)
         return self._replace(
             log_weights=frozen(log_weights),
@@ -346,8 +346,8 @@ class Belief:
         leaders = self.probabilities.nlargest(3)
         likeliest = ", ".join(f"{name!r} {chance:.3g}" for name, chance in leaders.items())
         return (
-            f"{type(self).__name__}({len(self._shares)} hypotheses, {len(self.history)} answers, "
-            f"regret {self.regret():.4g}; likeliest: {likeliest})"
+            f"{type(self).__name__}({counted(len(self._shares), 'hypothesis', 'hypotheses')}, "
+            f"{counted(len(self.history), 'answer')}, regret {self.regret():.4g}; likeliest: {likeliest})"
         )
 
     @functools.cached_property
@@ -373,23 +373,6 @@ class Belief:
         changed = object.__new__(type(self))
         vars(changed).update({f.name: getattr(self, f.name) for f in fields(self)}, **changes)
         return changed
-
-    def _first_impossible(self, record: Record) -> int:
-        def ruled_out(step: int) -> bool:
-            total = self.hypotheses.total(record.take(slice(step + 1)))
-            return bool((self.log_weights + total).max() == -np.inf)
-
-        return bisect.bisect_left(range(len(record)), True, key=ruled_out)
-
-
-def impossible_answer(record: Record, step: int) -> ValueError:
-    """The error for the answer after which no hypothesis is left."""
-    query, answer = record.pair(step)
-    where = f" (step {step}, counting from 0)" if len(record) > 1 else ""
-    return ValueError(
-        f"the answer {answer!r} to {query}{where} is impossible: no hypothesis that is left allows "
-        "it; a finite rationality or a lapse rate would allow for mistakes"
-    )
 
 
 def _from(start: Floats, values: Floats) -> Floats:

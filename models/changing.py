@@ -15,7 +15,7 @@ from askwise.inference.chains.edges import Edges, list_edges
 from askwise.inference.chains.problem import sequence_spans
 from askwise.inference.chains.tracking import track
 from askwise.models import checks, limits
-from askwise.models.belief import Belief, impossible_answer
+from askwise.models.belief import Belief
 from askwise.models.hypotheses import Hypotheses
 from askwise.models.labels import arrange
 from askwise.models.queries.base import Query
@@ -159,7 +159,7 @@ class ChangingBelief(Belief):
         rows, table = self.hypotheses.term_table(record)
         log_weights, terms = self._run(table, rows, restarts)
         for step in np.flatnonzero(terms == -np.inf)[:1]:
-            raise impossible_answer(record, int(step))
+            raise record.impossible(int(step))
         return self._replace(
             log_weights=log_weights,
             log_evidence=self.log_evidence + float(terms.sum()),

@@ -13,6 +13,7 @@ from askwise.models.boltzmann import Boltzmann, check_user, is_symbolic
 from askwise.models.labels import Labels, arrange
 from askwise.models.mdp import MDP
 from askwise.models.record import Record
+from askwise.models.words import counted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -82,7 +83,7 @@ class DrawnBelief(Belief):
     def __repr__(self) -> str:
         return (
             f"DrawnBelief({len(self.hypotheses.rewards)} draws worth {self.effective_size:.0f}, "
-            f"{len(self.history)} answers, regret {self.regret():.4g})"
+            f"{counted(len(self.history), 'answer')}, regret {self.regret():.4g})"
         )
 
 

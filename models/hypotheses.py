@@ -1,5 +1,6 @@
 """Everything about a belief that answers do not change."""
 
+import bisect
 import copy
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -132,6 +133,14 @@ class Hypotheses:
         for numbers, rows in pieces:
             total += np.einsum("n,nj->j", counts[numbers], rows)
         return total
+
+    def first_impossible(self, record: Record, log_weights: Floats) -> int:
+        """The step of a record after which none of the weighted cases is left."""
+
+        def ruled_out(step: int) -> bool:
+            return bool((log_weights + self.total(record.take(slice(step + 1)))).max() == -np.inf)
+
+        return bisect.bisect_left(range(len(record)), True, key=ruled_out)
 
     def _per_case(self, name: str, value: Floats | float) -> Floats:
         if is_symbolic(value):

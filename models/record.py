@@ -79,6 +79,15 @@ class Record:
         query = self.queries[self.asked[step]]
         return query, query.answers(self.mdp)[self.given[step]]
 
+    def impossible(self, step: int) -> ValueError:
+        """The error for the answer after which no hypothesis is left."""
+        query, answer = self.pair(step)
+        where = f" (step {step}, counting from 0)" if len(self) > 1 else ""
+        return ValueError(
+            f"the answer {answer!r} to {query}{where} is impossible: no hypothesis that is left "
+            "allows it; a finite rationality or a lapse rate would allow for mistakes"
+        )
+
     def take(self, steps: slice | Ints) -> Self:
         """Keep some of the steps."""
         asked, distinct = pd.factorize(self.asked[steps])

@@ -11,11 +11,12 @@ from scipy.special import logsumexp, ndtr, xlogy
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.passes import filter_states
 from askwise.models.assessment.finite import held_out_answers
-from askwise.models.assessment.report import Finding, counted
+from askwise.models.assessment.report import Finding
 from askwise.models.belief import Belief
 from askwise.models.changing import ChangingBelief
 from askwise.models.queries.action import ActionQuery
 from askwise.models.record import Record
+from askwise.models.words import counted
 
 _ALARM = 0.01  # How often a check may warn about a model that is right.
 _NOTABLE = 0.05

@@ -13,8 +13,8 @@ from scipy import stats
 from askwise.inference.arrays import Seed
 from askwise.models import checks
 from askwise.models.assessment.compiled import Compiled, forward_draws, stacked
-from askwise.models.assessment.report import counted
 from askwise.models.progress import progress
+from askwise.models.words import counted
 
 _LEVEL = 0.01
 _RANKED = 100  # Draws to rank among. Thinning to so many leaves them nearly independent.

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.models.assessment.report import Finding, listed
+from askwise.models.assessment.report import Finding
 from askwise.models.belief import Belief
 from askwise.models.mdp import MDP
+from askwise.models.words import listed
 
 #: Samples (n,) of one quantity, and their weights.
 type Sample = tuple[Floats, Floats]

@@ -2,9 +2,11 @@
 
 import json
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
+
+from askwise.models.words import counted, spelt_out
 
 _WIDTH = 96
 
@@ -81,19 +83,3 @@ class Diagnosis:
                 lines += textwrap.wrap(spelt_out(paragraph), _WIDTH, **indents)
                 lead = " " * len(lead)
         return "\n".join(lines)
-
-
-def spelt_out(text: str) -> str:
-    """Text in which control characters are written as Python would write them."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def counted(count: int | str, noun: str) -> str:
-    """``"1 answer"``, ``"2,000 answers"``, ``"no answers"``."""
-    return f"{count if isinstance(count, str) else f'{count:,}'} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Iterable[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    names = list(names)
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from askwise.models.assessment.report import Finding, counted
+from askwise.models.assessment.report import Finding
+from askwise.models.words import counted
 
 _MOST_RHAT = 1.01
 _FEWEST_EFFECTIVE = 400

@@ -15,7 +15,7 @@ from askwise.cli.compiling import announcing_compilation
 from askwise.cli.conversation import Conversation
 from askwise.cli.evidence import check_distinct, find_state, learn, open_problem, read_evidence
 from askwise.cli.maps import draw
-from askwise.cli.terminal import console, count, number, paragraphs, plain, print_json, tell
+from askwise.cli.terminal import console, number, paragraphs, plain, print_json, tell
 from askwise.cli.views import belief_json, belief_view, route_words
 from askwise.evoi.interview import Interview
 from askwise.evoi.person import SimulatedPerson
@@ -24,6 +24,7 @@ from askwise.files.events import Codec
 from askwise.files.journal import Journal, default_path
 from askwise.files.problem import Problem
 from askwise.files.text import Spellings, blaming, tidy
+from askwise.models.words import counted
 
 
 @announcing_compilation()
@@ -104,7 +105,7 @@ def _welcome(talk: Conversation) -> None:
     if problem.description:
         screen.print(paragraphs(problem.description))
     if talk.interview.steps:
-        screen.print(f"\nResuming after {count(talk.answered, 'answer')}.")
+        screen.print(f"\nResuming after {counted(talk.answered, 'answer')}.")
     screen.print(
         "\nI will ask a few questions, then plan a route for you. The expected loss, which is what "
         f"my doubts about you would cost, is {number(belief.regret(talk.interview.state))} now."
@@ -131,7 +132,7 @@ def _conclude(talk: Conversation, reason: str) -> None:
     screen.print("", Padding.indent(belief_view(belief, screen), 2), "", sep="\n")
     first, last = talk.interview.prior.regret(state), belief.regret(state)
     screen.print(
-        f"Finished after {count(talk.answered, 'answer')}, as {reason}. "
+        f"Finished after {counted(talk.answered, 'answer')}, as {reason}. "
         f"The expected loss went from {number(first)} to {number(last)}."
     )
     if talk.person:

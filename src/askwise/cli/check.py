@@ -10,12 +10,13 @@ import numpy as np
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.evidence import read_evidence
 from askwise.cli.maps import draw
-from askwise.cli.terminal import console, count, plain, print_json, table, working
+from askwise.cli.terminal import console, plain, print_json, table, working
 from askwise.files.events import Codec, fingerprint
 from askwise.files.problem import Problem, built_in_description, load_problem
 from askwise.models.boltzmann import Grid
 from askwise.models.domains import BUILT_IN
 from askwise.models.rewards import RewardSet
+from askwise.models.words import counted
 
 _NAMED = 6
 
@@ -104,7 +105,7 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
     ]
     if "observations" in facts:
         rows.append(
-            ("Data", count(facts["observations"], "choice or answer", "choices or answers"))
+            ("Data", counted(facts["observations"], "choice or answer", "choices or answers"))
         )
     return rows
 

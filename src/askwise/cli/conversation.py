@@ -11,7 +11,7 @@ from rich.text import Text
 
 from askwise.cli.evidence import allows
 from askwise.cli.prompts import Option, Prompt, prompt_for
-from askwise.cli.terminal import describe, number, plain, printable, tell, working
+from askwise.cli.terminal import describe, number, plain, tell, working
 from askwise.cli.views import belief_view
 from askwise.evoi.interview import Interview
 from askwise.evoi.person import SimulatedPerson
@@ -20,6 +20,7 @@ from askwise.files.problem import Problem
 from askwise.files.text import blaming
 from askwise.models.belief import Belief
 from askwise.models.queries.base import Query
+from askwise.models.words import spelt_out
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Conversation:
         self.screen.print(Text("> ", "bold cyan"), end="")
         line = sys.stdin.readline() if sys.stdin else ""
         if not line or not sys.stdin.isatty():
-            self.screen.print(printable(line.strip()))
+            self.screen.print(spelt_out(line.strip()))
         return line or "/quit"
 
     def _show_change(self, before: Belief) -> None:

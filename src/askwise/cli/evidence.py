@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from askwise.cli.terminal import count, tell, working
+from askwise.cli.terminal import tell, working
 from askwise.files.answers import read_answers
 from askwise.files.choices import read_choices
 from askwise.files.problem import Problem, load_problem
@@ -18,6 +18,7 @@ from askwise.models.belief import Belief
 from askwise.models.labels import Labels
 from askwise.models.mdp import MDP
 from askwise.models.record import Record
+from askwise.models.words import counted
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def learn(problem: Problem, evidence: Evidence, random_seed: Seed) -> Belief:
 def note_pooling(evidence: Evidence) -> None:
     """Say when several people's choices are taken to share one reward."""
     if len(subjects := evidence.subjects) > 1:
-        tell(f"Finding one reward for {count(len(subjects), 'subject')}; --subject picks one.")
+        tell(f"Finding one reward for {counted(len(subjects), 'subject')}; --subject picks one.")
 
 
 def find_state(mdp: MDP, text: str | None) -> Any:

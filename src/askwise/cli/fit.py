@@ -19,7 +19,6 @@ from askwise.cli.evidence import Evidence, learn, note_pooling, open_problem, re
 from askwise.cli.output import Output, writing
 from askwise.cli.terminal import (
     console,
-    count,
     number,
     paragraphs,
     plain,
@@ -34,6 +33,7 @@ from askwise.models.assessment.diagnosis import diagnose
 from askwise.models.assessment.report import Diagnosis
 from askwise.models.belief import Belief
 from askwise.models.rewards import check_belief_size
+from askwise.models.words import counted
 
 _FILES = (
     "posterior.nc",
@@ -183,7 +183,7 @@ def _result(fit: Fit, evidence: Evidence, output: Output) -> dict[str, Any]:
 
 def _show(fit: Fit, problem: Problem, evidence: Evidence) -> None:
     screen, belief = console(), fit.belief
-    screen.print(plain(f"{problem.title}: {count(len(evidence.record), 'observation')}", "bold"))
+    screen.print(plain(f"{problem.title}: {counted(len(evidence.record), 'observation')}", "bold"))
     if belief.sampled:
         shown = fit.summary[["mean", "sd", *_HEADINGS, "ess_bulk", "r_hat"]].rename(
             columns=_HEADINGS

@@ -7,10 +7,11 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from askwise.cli.terminal import plain, printable
+from askwise.cli.terminal import plain
 from askwise.models.domains.grid import FLOOR, START, WALL
 from askwise.models.layout import Layout
 from askwise.models.mdp import MDP
+from askwise.models.words import spelt_out
 
 YOU, _YOU_STYLE, _ROUTE_STYLE = "@", "bold black on bright_yellow", "bold bright_yellow"
 _COLOURS = ("magenta", "cyan", "red", "green", "blue", "yellow", "bright_magenta", "bright_cyan")
@@ -98,7 +99,7 @@ def _terrain(symbol: str, colours: Mapping[str, str], fancy: bool) -> tuple[str,
         return "█" if fancy else WALL, "bright_black"
     if symbol in (FLOOR, START):
         return "·" if fancy else FLOOR, "dim"
-    return symbol if printable(symbol) == symbol else "?", f"bold {colours[symbol]}"
+    return symbol if spelt_out(symbol) == symbol else "?", f"bold {colours[symbol]}"
 
 
 def _legend(

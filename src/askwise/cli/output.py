@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from askwise.cli.terminal import printable, tell
+from askwise.cli.terminal import tell
+from askwise.models.words import spelt_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,5 +75,5 @@ def _new_folder(stem: str) -> Path:
 
 
 def _inert(label: Any) -> str:
-    text = printable(label)
+    text = spelt_out(label)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

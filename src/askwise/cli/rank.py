@@ -6,13 +6,14 @@ from typing import Any
 
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.evidence import find_state, learn, open_problem, read_evidence
-from askwise.cli.terminal import console, count, number, print_json, table
+from askwise.cli.terminal import console, number, print_json, table
 from askwise.cli.views import route_words
 from askwise.evoi.ranking import rank_queries
 from askwise.files.events import Codec
 from askwise.files.problem import Problem
 from askwise.models.queries.rating import RatingQuery
 from askwise.models.queries.trajectory import TrajectoryQuery
+from askwise.models.words import counted
 
 _SHOWN = 10
 
@@ -50,7 +51,7 @@ def run(
     screen = console()
     screen.print(table(["", "Question", *(columns[name] for name in shown)], rows, left=1))
     screen.print(
-        f"\nThe best {len(best)} of {count(len(ranking), 'question')}. No question can be worth "
+        f"\nThe best {len(best)} of {counted(len(ranking), 'question')}. No question can be worth "
         f"more than the expected loss, {number(belief.regret(here))}.",
         style="dim",
     )

@@ -11,9 +11,10 @@ from askwise import plots
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.evidence import find_state, learn, open_problem, read_evidence
 from askwise.cli.output import writing
-from askwise.cli.terminal import console, count, number, print_json, table
+from askwise.cli.terminal import console, number, print_json, table
 from askwise.evoi.experiment import simulate
 from askwise.evoi.strategies import resolve
+from askwise.models.words import counted
 
 _STRATEGIES = ("emg-aqs", "active-sampling", "random")
 
@@ -79,6 +80,6 @@ def _show(results: pd.DataFrame, trials: int) -> None:
     how = (
         "over the whole tree of answers"
         if exact
-        else f"of {count(trials, 'simulated person', 'simulated people')}"
+        else f"of {counted(trials, 'simulated person', 'simulated people')}"
     )
     screen.print(f"\nMean loss {how}. Any {within} is a 95% interval.", style="dim")

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -12,23 +11,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-# Control characters, and the marks that reverse the direction of what follows.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(value: Any) -> str:
-    """Spell out, as Python would, any character that a terminal would obey."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+from askwise.models.words import spelt_out
 
 
 def plain(value: Any, style: str = "") -> Text:
     """One line of anyone's text, in a style."""
-    return Text(printable(value), style)
+    return Text(spelt_out(value), style)
 
 
 def paragraphs(text: str, style: str = "") -> Text:
     """Anyone's text, with its line breaks kept."""
-    return Text("\n".join(map(printable, text.split("\n"))), style)
+    return Text("\n".join(map(spelt_out, text.split("\n"))), style)
 
 
 def console(stderr: bool = False) -> Console:
@@ -71,10 +64,6 @@ def percent(chance: float) -> str:
     if 0 < chance < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= chance < 1 - 1e-12 else f"{chance:.0%}"
-
-
-def count(amount: int, noun: str, plural: str = "") -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def table(

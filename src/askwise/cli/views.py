@@ -10,10 +10,11 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from askwise.cli.maps import terrain_at
-from askwise.cli.terminal import count, number, percent, table
+from askwise.cli.terminal import number, percent, table
 from askwise.files.problem import Problem
 from askwise.models.belief import Belief
 from askwise.models.draws import DrawnBelief
+from askwise.models.words import counted
 
 _BAR, _MOST_LEGS, _MOST_WEIGHTS = 20, 12, 20
 
@@ -66,7 +67,7 @@ def hypotheses_view(
     ]
     if others := int((now > 0).sum()) - len(leaders):
         rest = percent(float(now.drop(leaders.index).sum()))
-        lines.append((Text(count(others, "other"), "dim"), Text(rest, "dim"), "", ""))
+        lines.append((Text(counted(others, "other"), "dim"), Text(rest, "dim"), "", ""))
     return table([""] * 4, lines, left=(0, 2, 3))
 
 

@@ -11,7 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from askwise.inference.arrays import Floats
-from askwise.models.assessment.report import spelt_out
+from askwise.models.words import spelt_out
 
 #: Text properties that keep matplotlib from reading a label as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -34,7 +34,7 @@ def row_axes(ax: Axes | None, rows: int) -> Axes:
 
 def printable(label: Any) -> str:
     """A label on one short line, with control characters spelt out."""
-    text = spelt_out(str(label))
+    text = spelt_out(label)
     if len(text) <= _LONGEST_LABEL:
         return text
     half = _LONGEST_LABEL // 2  # Labels often differ only at the end, so both ends stay.
