@@ -126,6 +126,7 @@ def time_gradients():
                     observed=mdp.action_labels.index.take(rng.integers(4, size=count)),
                 )
             function, point = value_and_gradient(model), rng.normal(size=subjects * 8)
+            function(point)  # The first call compiles.
             row(name, subjects, f"{count:,}", duration(seconds(lambda f=function, x=point: f(x))))
 
 

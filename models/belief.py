@@ -347,7 +347,8 @@ class Belief:
         likeliest = ", ".join(f"{name!r} {chance:.3g}" for name, chance in leaders.items())
         return (
             f"{type(self).__name__}({counted(len(self._shares), 'hypothesis', 'hypotheses')}, "
-            f"{counted(len(self.history), 'answer')}, regret {self.regret():.4g}; likeliest: {likeliest})"
+            f"{counted(len(self.history), 'answer')}, regret {self.regret():.4g}; "
+            f"likeliest: {likeliest})"
         )
 
     @functools.cached_property
