@@ -13,10 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from askwise.evoi.outcomes import Outcomes, find_outcomes
+from askwise.evoi.race import Race
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.bayes import information_gain, standard_error
+from askwise.inference.bayes import standard_error
 from askwise.inference.planning.bracket import Bracket
+from askwise.inference.planning.screen import Screen
 from askwise.inference.threads import thread_map
 from askwise.models import checks
 from askwise.models.belief import Belief
@@ -26,7 +29,7 @@ from askwise.models.solution import first_best
 
 #: The default error of a value, relative to the belief's value scale.
 TOLERANCE = 1e-8
-_FEW_HYPOTHESES = 256  # With more, two answers seldom lead to the same posterior.
+_MOST_GUESSES = 64
 
 
 class Scores(NamedTuple):
@@ -34,25 +37,6 @@ class Scores(NamedTuple):
 
     evoi: Floats
     error: Floats
-    information: Floats
-
-
-class Outcomes(NamedTuple):
-    """Where the answers to n queries lead: to m distinct mean rewards.
-
-    Attributes
-    ----------
-    chances : (n, answers)
-        Zero for an answer too unlikely to matter.
-    leads_to : (n, answers)
-        Each answer's row in `coefficients`.
-    coefficients : (m, d)
-    information : (n,)
-    """
-
-    chances: Floats
-    leads_to: Ints
-    coefficients: Floats
     information: Floats
 
 
@@ -78,9 +62,11 @@ class Valuation:
             )
         # Late in an interview the regret, which caps every value, is the scale that matters.
         self.slack = max(min(promised, tolerance * self.regret), 2 * belief.rounding, 1e-300)
-        reach = belief.hypotheses.rewards.bound * (1 + belief.mdp.planner.method.horizon)
+        self._reach = belief.hypotheses.rewards.bound * (1 + belief.mdp.planner.method.horizon)
         # Moving this much probability changes a value by at most a sixteenth of the slack.
-        self._negligible = self.slack / (16 * max(reach, self.slack))
+        self._negligible = self.slack / (16 * max(self._reach, self.slack))
+        # The numbers that one planning problem holds.
+        self._rows = sum(belief.hypotheses.rewards.flat_basis.shape) + belief.mdp.n_states
 
     def score(
         self,
@@ -133,7 +119,7 @@ class Valuation:
         present = earned(belief.solution.choices[:, None])
 
         def estimate(run: tuple[Ints, list[Query]]) -> None:
-            _, leads_to, coefficients, _ = self._outcomes(run[1])
+            _, leads_to, coefficients, *_ = self._outcomes(run[1])
             plans = planner.solve(
                 lambda some: hypotheses.rewards.build(coefficients[some]), len(coefficients)
             )
@@ -148,84 +134,61 @@ class Valuation:
     def _runs(
         self, queries: Sequence[Query], prune: bool = False
     ) -> list[tuple[Ints, list[Query]]]:
-        mdp = self.belief.mdp
-        rows = sum(self.belief.hypotheses.rewards.flat_basis.shape) + mdp.n_states
-        return list(batches(queries, mdp, lambda total: mdp.planner.batch_size(total, rows, prune)))
+        mdp, basis = self.belief.mdp, self.belief.hypotheses.rewards.flat_basis
+
+        def most_answers(total: int) -> int:
+            if not prune:
+                return mdp.planner.batch_size(total, self._rows)
+            # A race gains from a long run, and stores rewards only for the few that it finishes.
+            parts = 2 ** int(np.clip(np.log2(total / 2000), 1, 4))
+            return mdp.planner.batch_size(total, basis.shape[1] + _MOST_GUESSES, parts)
+
+        return list(batches(queries, mdp, most_answers))
 
     def _score_run(self, task: tuple[list[Query], float | None]) -> tuple[Floats, Floats, Floats]:
         queries, bar = task
-        outcomes, costs = self._outcomes(queries), np.array([query.cost for query in queries])
-        return *self._bound(outcomes, costs, bar), outcomes.information
-
-    def _outcomes(self, queries: Sequence[Query]) -> Outcomes:
-        """Find the posteriors for one of the runs that `batches` gives."""
-        hypotheses, shape = (
-            self.belief.hypotheses,
-            (len(queries), len(queries[0].answers(self.belief.mdp))),
-        )
-        chances, leads_to, information = (
-            np.empty(shape),
-            np.zeros(shape, np.intp),
-            np.empty(shape[0]),
-        )
-        coefficients: list[Floats] = []
-        seen: dict[bytes, int] = {}
-        count = 0
-        for positions, log_likelihood in hypotheses.tables(queries):
-            joint = np.exp(log_likelihood)
-            joint *= self.belief.weights
-            information[positions] = information_gain(log_likelihood, joint)
-            mass = joint.sum(axis=2)
-            chances[positions] = mass = mass * (mass > self._negligible / shape[1])
-            asked, answers = np.nonzero(mass)
-            shares = hypotheses.by_reward(joint[asked, answers])
-            if len(hypotheses.rewards) > _FEW_HYPOTHESES:
-                numbers, fresh = count + np.arange(len(shares)), np.arange(len(shares))
-            else:
-                step = max(self._negligible / shares.shape[1], 1e-17)
-                keys = np.rint(shares / (step * mass[asked, answers, None]))
-                numbers = np.array([seen.setdefault(key.tobytes(), len(seen)) for key in keys])
-                distinct, first = np.unique(numbers, return_index=True)
-                fresh = first[distinct >= count]
-            leads_to[positions[asked], answers] = numbers
-            sums = hypotheses.rewards.coefficients(shares[fresh])
-            coefficients.append(sums / mass[asked, answers, None][fresh])
-            count += len(sums)
-        return Outcomes(chances, leads_to, np.concatenate(coefficients), information)
-
-    def _bound(self, outcomes: Outcomes, costs: Floats, bar: float | None) -> tuple[Floats, Floats]:
-        chances, leads_to, coefficients, _ = outcomes
+        outcomes = self._outcomes(queries, guessing=bar is not None)
         if not self.regret:
-            return np.zeros(len(chances)), np.zeros(len(chances))
+            return np.zeros(len(queries)), np.zeros(len(queries)), outcomes.information
+        bracket, count = self._bracket(outcomes), len(outcomes.coefficients)
+        if bar is None:
+            bracket.close(np.arange(count))
+        else:
+            costs = np.array([query.cost for query in queries])
+            race = Race(outcomes, bracket, self.value, costs, bar, self.slack)
+            race.run(self._screen, bracket.planner.batch_size(count, self._rows, parts=1))
+        # Allow for the answers that were dropped and the posteriors that were merged.
+        lower = outcomes.expected(bracket.lower) - self.value - self.slack / 8
+        upper = outcomes.expected(bracket.upper) - self.value + self.slack / 8
+        return np.clip(lower, 0, self.regret), np.clip(upper, 0, self.regret), outcomes.information
 
-        def gains(values: Floats) -> Floats:
-            return (chances * values[leads_to]).sum(axis=1) - self.value
+    def _outcomes(self, queries: Sequence[Query], guessing: bool = False) -> Outcomes:
+        chosen = self._likeliest if guessing else np.empty(0, np.intp)
+        return find_outcomes(self.belief, queries, self._negligible, chosen)
 
-        def promise(bar: float, lower: Floats, upper: Floats) -> Floats:
-            mark = max((np.maximum(gains(lower), 0) - costs).max(), bar) - self.slack
-            return largest(np.maximum(gains(upper), 0) - costs - mark)
-
-        def largest(by_query: Floats) -> Floats:
-            """For each posterior, the most among the queries that can lead to it."""
-            result = np.full(len(coefficients), -np.inf)
-            np.maximum.at(result, leads_to, by_query[:, None])
-            return result
-
+    def _bracket(self, outcomes: Outcomes) -> Bracket:
         # An unlikely answer may be solved loosely: half of the budget is shared out evenly.
-        likeliest = np.zeros(len(coefficients))
-        np.maximum.at(likeliest, leads_to, chances)
-        tolerance = self.slack / 8 * (1 + 1 / (chances.shape[1] * likeliest))
-        bracket = Bracket(
+        chance = np.zeros(len(outcomes.coefficients))
+        np.maximum.at(chance, outcomes.leads_to, outcomes.chances)
+        return Bracket(
             self.belief.mdp.planner,
-            self.belief.hypotheses.rewards.build(coefficients),
+            lambda columns: self.belief.hypotheses.rewards.build(outcomes.coefficients[columns]),
             self.start,
             self.belief.solution.plans.values[:, 0],
-            tolerance,
+            self.slack / 8 * (1 + 1 / (outcomes.chances.shape[1] * chance)),
+            self._reach,
         )
-        if bar is None:
-            bracket.close()
-        else:
-            bracket.close_promising(functools.partial(promise, bar), scout=bar == -np.inf)
-        # Allow for the answers that were dropped and the posteriors that were merged.
-        lower, upper = gains(bracket.lower) - self.slack / 8, gains(bracket.upper) + self.slack / 8
-        return np.clip(lower, 0, self.regret), np.clip(upper, 0, self.regret)
+
+    @functools.cached_property
+    def _likeliest(self) -> Ints:
+        """The few hypotheses that hold most of the belief, if there are such."""
+        shares = self.belief.hypotheses.by_reward(self.belief.weights)
+        likeliest = np.argsort(-shares, kind="stable")[:_MOST_GUESSES]
+        return likeliest[(shares[likeliest] > 1e-7) & (shares[likeliest].sum() > 0.9)]
+
+    @functools.cached_property
+    def _screen(self) -> Screen:
+        """Once few hypotheses are left, their own optimal values are a good guess."""
+        hypotheses = self.belief.hypotheses
+        guesses = hypotheses.plans.values[:, self._likeliest]
+        return Screen(self.belief.mdp.planner, hypotheses.rewards.flat_basis, guesses, self.start)

@@ -18,7 +18,7 @@ def source_digest(function: Callable[..., Any]) -> str:
 
 @functools.cache
 def _digest(folder: Path) -> str:
-    files = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).with_name("lanes.py")]
+    files = sorted(folder.glob("*.py")) + sorted(Path(__file__).parent.glob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -19,26 +19,28 @@ from numba.np.arrayobj import make_array, populate_array
 from askwise.inference.compiled import subroutine
 
 #: Lanes in a batch, as a `width` argument: two of the widest registers, which hides latency.
-WIDE = (0,) * 16
+WIDE = (0.0,) * 16
+#: The same registers, filled with single-precision floats.
+SINGLE = (np.float32(0),) * 32
 #: The `width` of plain floats.
-NARROW = (0,)
+NARROW = (0.0,)
 
-_DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(32)
 
 
 class Lanes(types.Type):
     """`width` floats side by side."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes{width}")
+    def __init__(self, width: int, element: Any = types.float64) -> None:
+        self.width, self.element = width, element
+        super().__init__(f"Lanes{width}{element}")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+        element = manager.lookup(lanes.element).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _widest(*operands: Any) -> Any:
@@ -49,7 +51,7 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, target: Any) ->
     """Convert a value to `target`, repeating a scalar in every lane."""
     if source == target:
         return value
-    value = context.cast(builder, value, source, types.float64)
+    value = context.cast(builder, value, source, getattr(target, "element", target))
     if not isinstance(target, Lanes):
         return value
     blank = ir.Constant(context.get_value_type(target), ir.Undefined)
@@ -93,7 +95,8 @@ def _pick_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> An
 
 def _call_llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, x: Any) -> Any:
-        suffix = f"v{x.type.count}f64" if isinstance(x.type, ir.VectorType) else "f64"
+        vector = isinstance(x.type, ir.VectorType)
+        suffix = f"v{x.type.count}{x.type.element.intrinsic_name}" if vector else "f64"
         kind = ir.FunctionType(x.type, [x.type])
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
         return builder.call(function, [x])
@@ -167,9 +170,9 @@ def as_lanes(context: Any, array: Any, width: Any) -> Any:
     `width` is any tuple of length W: a tuple's length is part of its type, so each width gets
     its own compiled code. With W = 1 the elements are plain floats.
     """
-    if array.layout != "C" or array.dtype != types.float64:
+    if array.layout != "C" or not isinstance(array.dtype, types.Float):
         return None
-    element = Lanes(len(width)) if len(width) > 1 else types.float64
+    element = Lanes(len(width), array.dtype) if len(width) > 1 else array.dtype
     result = types.Array(element, array.ndim - 1, "C", aligned=False)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -180,7 +183,7 @@ def as_lanes(context: Any, array: Any, width: Any) -> Any:
             data=builder.bitcast(source.data, view.data.type),
             shape=cgutils.unpack_tuple(builder, source.shape)[:-1],
             strides=cgutils.unpack_tuple(builder, source.strides)[:-1],
-            itemsize=8 * len(width),
+            itemsize=array.dtype.bitwidth // 8 * len(width),
             meminfo=source.meminfo,
         )
         context.nrt.incref(builder, result, view._getvalue())
@@ -193,8 +196,8 @@ def as_lanes(context: Any, array: Any, width: Any) -> Any:
 def empty(count: int, width: Any) -> Any:
     """Allocate `count` lanes. They start on a cache line, since a split load costs double."""
     size = count * len(width)
-    memory = np.empty(size + 8)
-    skip = -np.intp(memory.ctypes.data // 8) % 8
+    memory = np.empty(size + 16, type(width[0]))
+    skip = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
     return as_lanes(memory[skip : skip + size].reshape(count, len(width)), width)
 
 
@@ -210,7 +213,7 @@ def read(context: Any, table: Any, offset: Any, like: Any) -> Any:
     """The floats from flat position `offset` of a C-contiguous table, as an element of `like`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, like.dtype), align=8)
+        return builder.load(_address(context, builder, signature, values, like.dtype), align=4)
 
     return like.dtype(table, types.intp, like), generate
 
@@ -220,7 +223,7 @@ def write(context: Any, table: Any, offset: Any, value: Any) -> Any:
     """The reverse of `read`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, value), align=8)
+        builder.store(values[2], _address(context, builder, signature, values, value), align=4)
 
     return types.void(table, types.intp, value), generate
 
@@ -231,7 +234,7 @@ def load(table: Any, first: int, lanes: Any, width: Any) -> None:
 
     Lanes past the last column repeat it, so they never take longer to converge than real ones.
     """
-    columns, spare = table.shape[1], np.empty(len(width))
+    columns, spare = table.shape[1], np.empty(len(width), table.dtype)
     for row in range(len(lanes)):
         if first + len(width) <= columns:
             lanes[row] = read(table, row * columns + first, lanes)
@@ -244,7 +247,7 @@ def load(table: Any, first: int, lanes: Any, width: Any) -> None:
 @subroutine
 def store(lanes: Any, table: Any, first: int, width: Any) -> None:
     """The reverse of `load`. Lanes past the last column are dropped."""
-    columns, spare = table.shape[1], np.empty(len(width))
+    columns, spare = table.shape[1], np.empty(len(width), table.dtype)
     for row in range(len(table)):
         if first + len(width) <= columns:
             write(table, row * columns + first, lanes[row])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.inference.compiled import kernel
+from askwise.inference.compiled import kernel, loop
 from askwise.inference.lanes import WIDE, constant, empty, load, store
 
 
@@ -31,16 +31,22 @@ def _read_only(matrix: Floats) -> Floats:
 
 @kernel
 def _multiply(left: Floats, right: Floats, result: Floats, width: Any) -> None:
-    columns, totals, last = empty(len(right), width), empty(len(left) + 3, width), len(left) - 1
+    columns, totals = empty(len(right), width), empty(len(left), width)
     for first in range(0, right.shape[1], len(width)):
         load(right, first, columns, width)
-        for row in range(0, len(left), 4):  # Four sums at once keep the adders busy.
-            second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
-            a = b = c = d = constant(totals, 0.0)
-            for inner in range(len(right)):
-                a += left[row, inner] * columns[inner]
-                b += left[second, inner] * columns[inner]
-                c += left[third, inner] * columns[inner]
-                d += left[fourth, inner] * columns[inner]
-            totals[row], totals[row + 1], totals[row + 2], totals[row + 3] = a, b, c, d
+        combine(left, columns, totals)
         store(totals, result, first, width)
+
+
+@loop
+def combine(matrix: Any, lanes: Any, result: Any) -> None:
+    """Fill `result` (m,) with `matrix` (m, k) times `lanes` (k,)."""
+    last = len(matrix) - 1
+    for row in range(0, len(matrix), 3):  # Three sums at once keep the adders busy.
+        second, third = min(row + 1, last), min(row + 2, last)
+        a = b = c = constant(result, 0.0)
+        for inner in range(len(lanes)):
+            a += matrix[row, inner] * lanes[inner]
+            b += matrix[second, inner] * lanes[inner]
+            c += matrix[third, inner] * lanes[inner]
+        result[row], result[second], result[third] = a, b, c

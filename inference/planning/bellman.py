@@ -20,7 +20,7 @@ def _action_value(dynamics: Dynamics, rewards: Any, values: Any, state: Any, pai
     return add_products(reward, chances, values, successors, starts[pair], starts[pair + ONE])
 
 
-@loop
+@inlined  # So that a caller with no use for the changes does not pay for them.
 def sweep(dynamics: Dynamics, rewards: Any, values: Any, result: Any, backwards: bool) -> Any:
     """Apply the hard backup, and return the least and the greatest change.
 

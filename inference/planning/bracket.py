@@ -1,88 +1,59 @@
-"""Bounding optimal values from a start, with no more work than the caller has a use for.
-
-Plain sweeps are slow to converge, but give the tightest *upper* bound for their cost: the value
-of a few steps, and then the best rate of reward anywhere for ever. So they go first, and rule out
-most columns before the planner's own method is spent on the rest.
-"""
+"""Bounding optimal values from a start, with no more work than the caller has a use for."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from askwise.inference.arrays import Floats, Mask
+from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.planning.batch import Batch
 from askwise.inference.planning.planner import Planner
 
-#: Turns lower and upper bounds into each column's promise. Below zero it is no longer wanted.
-type Promise = Callable[[Floats, Floats], Floats]
-
-_FIRST_SWEEPS = 4
-_BLIND_SWEEPS = 16  # To spend before any column has been ruled out.
-_ENOUGH_RULED_OUT = 0.15  # For the sweeps to be doubled again.
-
 
 class Bracket:
-    """Bounds on the optimal value of each column of `rewards` (N, n) from the distribution `start`.
+    """Bounds on the optimal values of n rewards from the distribution `start`.
 
-    Work begins from the values `guess` (S,), and ends when the bounds are `tolerance` apart.
+    Parameters
+    ----------
+    rewards
+        Gives the table (N, m) for some of the columns.
+    guess : (S,)
+        The values to work from.
+    tolerance : (n,)
+        A column is finished when its bounds are this close.
+    reach
+        No value is larger in magnitude.
     """
 
     def __init__(
         self,
         planner: Planner,
-        rewards: Floats,
+        rewards: Callable[[Ints], Floats],
         start: Floats,
         guess: Floats,
-        tolerance: Floats | float,
+        tolerance: Floats,
+        reach: float,
     ) -> None:
-        count = rewards.shape[1]
-        self.lower, self.upper = np.full(count, -np.inf), np.full(count, np.inf)
-        self._planner, self._states = planner, np.flatnonzero(start * planner.live)
+        self.lower, self.upper = np.full(len(tolerance), -reach), np.full(len(tolerance), reach)
+        self.planner, self._rewards = planner, rewards
+        self._guess, self._tolerance = guess, tolerance
+        self._states = np.flatnonzero(start * planner.live)
         self._weights = start[self._states]
-        self._batch = Batch.of(
-            planner.dynamics, rewards, np.repeat(guess[:, None], count, 1), tolerance
-        )
 
-    def close(self) -> None:
-        """Finish every column."""
-        self._batch.converge(self._planner.method, self._planner.stride(self._batch), self._record)
+    def tighten(self, columns: Ints, lower: Floats, upper: Floats) -> None:
+        """Take in other bounds on some columns."""
+        self.lower[columns] = np.maximum(self.lower[columns], lower)
+        self.upper[columns] = np.minimum(self.upper[columns], upper)
 
-    def close_promising(self, promise: Promise, scout: bool) -> None:
-        """Finish the columns that stay wanted.
+    def close(self, columns: Ints, wanted: Callable[[], Mask] | None = None) -> None:
+        """Finish some columns. Work on one stops as soon as `wanted` no longer marks it."""
+        planner, values = self.planner, np.repeat(self._guess[:, None], len(columns), 1)
+        whole = Batch.of(planner.dynamics, self._rewards(columns), values, self._tolerance[columns])
 
-        With `scout` the most promising are finished early, to give the rest a mark to beat.
-        """
-        planner, batch = self._planner, self._batch
+        def record(batch: Batch, low: Floats, high: Floats) -> Mask | bool:
+            reached = np.einsum("s,sn->n", self._weights, batch.values[self._states])
+            share, some = self._weights.sum(), columns[batch.columns]
+            self.tighten(some, reached + share * low, reached + share * high)
+            return wanted is None or wanted()[some]
 
-        def hope(batch: Batch) -> Floats:
-            return promise(self.lower, self.upper)[batch.columns]
-
-        def wanted(batch: Batch, low: Floats, high: Floats) -> Mask:
-            self._record(batch, low, high)
-            return hope(batch) >= 0
-
-        def finish(batch: Batch) -> None:
-            batch.converge(planner.method, planner.shortest_stride, wanted)
-
-        sweeps, lanes = range(_FIRST_SWEEPS), len(batch.width)
-        budget = planner.work / planner.dynamics.sweep_work / 3  # A third of a solve, in sweeps.
-        while len(batch) > lanes:
-            low, high, excess = batch.advance(planner.plain_method, sweeps)
-            going = (excess > 0) & wanted(batch, low, high)
-            if scout and going.sum() > 4 * lanes:
-                hopes = np.where(going, hope(batch), -np.inf)
-                leading = hopes >= np.partition(hopes, -lanes)[-lanes]
-                finish(batch.take(leading))
-                going &= ~leading & (hope(batch) >= 0)
-            batch, sweeps = batch.narrowed(going), range(sweeps.stop, 2 * sweeps.stop)
-            paying = 1 - going.mean() >= _ENOUGH_RULED_OUT
-            if len(sweeps) > budget or (not paying and sweeps.stop > min(_BLIND_SWEEPS, budget)):
-                break
-        finish(batch)
-
-    def _record(self, batch: Batch, low: Floats, high: Floats) -> bool:
-        reached = np.einsum("s,sn->n", self._weights, batch.values[self._states])
-        share, columns = self._weights.sum(), batch.columns
-        self.lower[columns] = np.maximum(self.lower[columns], reached + share * low)
-        self.upper[columns] = np.minimum(self.upper[columns], reached + share * high)
-        return True
+        stride = planner.stride(whole) if wanted is None else planner.shortest_stride
+        whole.converge(planner.method, stride, record)

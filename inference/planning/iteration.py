@@ -132,14 +132,12 @@ def iterate(
             change = improved[state] - values[state]
             low, high = minimum(low, change), maximum(high, change)
             size = maximum(size, absolute(improved[state]))
+            if not direct:
+                values[state] = improved[state]
         goal = maximum(tolerance, size * _attainable(method, this_round))
-        finished = this_round == end_round - 1 or not any_greater(
-            (high - low) * method.horizon, goal
-        )
-        if finished or not direct:
+        if this_round == end_round - 1 or not any_greater((high - low) * method.horizon, goal):
             for state in states:
                 values[state] = improved[state]
-        if finished:
             break
     return low * method.horizon, high * method.horizon, (high - low) * method.horizon - goal
 

@@ -57,22 +57,22 @@ class Planner:
         self.live = dynamics.allowed.any(axis=1)
         rounding = EPSILON * (6 + 2 * math.sqrt(np.diff(dynamics.starts).max()))
         patience = int(200 * horizon) + 10 * len(self.live) + 1000
-        self.plain_method = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
-        self.method, self.work = choose_method(dynamics, self.plain_method)
-        self.shortest_stride = 6 if self.method is self.plain_method else 1
+        plain = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
+        self.method, self.work = choose_method(dynamics, plain)
+        self.only_sweeps = self.method is plain
+        self.shortest_stride = 6 if self.only_sweeps else 1
 
     @property
     def precision(self) -> float:
         """The smallest error that can be certified, relative to the largest value."""
         return self.method.rounding * (1 + self.method.horizon)
 
-    def batch_size(self, columns: int, rows: int, pruned: bool = False) -> int:
+    def batch_size(self, columns: int, rows: int, parts: int = 16) -> int:
         """How many of `columns` problems, each holding `rows` numbers, to take at a time.
 
-        The thread count plays no part, so that it cannot change a result.
+        It aims at so many `parts`. The thread count has no say, so that it cannot change a result.
         """
-        shared = columns / 2 if pruned else columns / 16  # Few columns outlast the first sweeps.
-        wanted = min(max(shared, _BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
+        wanted = min(max(columns / parts, _BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
         return len(WIDE) * math.ceil(wanted / len(WIDE))
 
     def solve(
