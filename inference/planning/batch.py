@@ -16,7 +16,7 @@ from askwise.inference.threads import stop_if_cancelled
 type Report = Callable[["Batch", Floats, Floats], Mask | bool]
 
 
-def width_for(dynamics: Dynamics, columns: int) -> tuple[int, ...]:
+def width_for(dynamics: Dynamics, columns: int) -> tuple[float, ...]:
     """Idle lanes cost a small problem less than compiling the kernels a second time would."""
     return NARROW if columns <= 3 and dynamics.sweep_work > 5000 else WIDE
 
@@ -37,7 +37,7 @@ class Batch:
 
     dynamics: Dynamics
     soft: bool
-    width: tuple[int, ...]
+    width: tuple[float, ...]
     rewards: Floats
     values: Floats
     settings: Floats
@@ -50,7 +50,7 @@ class Batch:
         values: Floats,
         tolerance: Floats | float = 0.0,
         rationality: Floats | None = None,
-        width: tuple[int, ...] | None = None,
+        width: tuple[float, ...] | None = None,
     ) -> "Batch":
         """Set up the columns of `rewards`. A `rationality` asks for the soft backup."""
         count, soft = rewards.shape[1], rationality is not None

@@ -58,7 +58,7 @@ class Screen:
             sweeps *= 2
 
     def bounds(self, stage: Stage, coefficients: Floats, shares: Floats) -> tuple[Floats, Floats]:
-        """Lower and upper bounds for the rewards `coefficients` (n, d), guessing `shares` (n, g)."""
+        """Lower and upper bounds for the sums `coefficients` (n, d), guessing `shares` (n, g)."""
         dynamics, (basis, reward_units), (guesses, guess_units) = self._tables
         if not stage.guessing:
             guesses, shares, guess_units = guesses[:, :0].copy(), shares[:, :0], guess_units[:0]
@@ -121,7 +121,7 @@ def _sweep(
     sweeps: int,
     averaged: bool,
     width: Any,
-) -> Floats:
+) -> Any:
     """The start's value, the last sweep's least and greatest change, and the largest value."""
     rewards, few = empty(len(basis), width), empty(4, width)
     values, improved = empty(len(guesses), width), empty(len(guesses), width)

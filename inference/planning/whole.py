@@ -75,7 +75,7 @@ def _optimal_q(rewards: Floats, rationality: Floats, parts: Any, width: Any) -> 
 
 
 @functools.cache
-def kernels(width: tuple[int, ...]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def kernels(width: tuple[float, ...]) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """The function from rewards (N, n) and rationalities (1, n) to Q-values, and its pullback."""
 
     @kernel

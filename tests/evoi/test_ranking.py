@@ -66,6 +66,25 @@ def test_pruning_never_loses_the_best_and_errors_are_honest(make, tolerance, rng
 
 
 @pytest.mark.parametrize(
+    "make",
+    [
+        lambda: aw.domains.slippery_grid(16, 80),
+        lambda: aw.domains.random_sparse(300, hypotheses=30),
+        lambda: aw.domains.random_sparse(300, successors=1, hypotheses=30, discount=0.9999),
+        aw.domains.taxi,
+    ],
+)
+def test_the_best_query_tops_the_ranking_all_through_an_interview(make):
+    belief = make()
+    person = aw.SimulatedPerson(belief, random_seed=0)
+    for _ in range(7):
+        best, table = aw.best_query(belief), aw.rank_queries(belief).set_index("query")
+        assert abs(best.evoi - table.evoi.iloc[0]) <= 2e-8 * belief.value_scale
+        assert abs(best.evoi - table.evoi[best.query]) <= best.error + table.error[best.query]
+        belief = belief.observe(best.query, person.answer(best.query))
+
+
+@pytest.mark.parametrize(
     "rewards", [np.zeros((3, 5)), np.arange(5.0)[None], np.tile(np.arange(5.0), (3, 1))]
 )
 @pytest.mark.parametrize("rationality", [2.0, np.inf])

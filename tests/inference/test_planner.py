@@ -1,5 +1,6 @@
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numba
 import numpy as np
@@ -10,8 +11,9 @@ from scipy import sparse
 
 import askwise as aw
 from askwise.inference.planning.bracket import Bracket
+from askwise.inference.planning.screen import Screen
 from askwise.inference.product import product
-from oracles import optimal_q
+from oracles import optimal_q, worlds
 
 
 def scattered(states, successors, discount, hub=False):
@@ -66,7 +68,7 @@ def test_a_chain_that_is_slow_to_start_mixing_is_still_swept():
     successors = np.random.default_rng(0).integers(800, size=800 * 4 * 3)
     rows = sparse.csr_array((np.tile([0.8, 0.1, 0.1], 3200), successors, np.arange(3201) * 3))
     planner = aw.MDP(rows, 0.9999).planner
-    assert planner.method is planner.plain_method
+    assert planner.only_sweeps
 
 
 @pytest.mark.parametrize("count", [1, 19])
@@ -83,32 +85,69 @@ def test_values_are_within_the_stated_error(mdp, count, soft, rng):
         assert plans.error[column] < 1e-9 * abs(expected[mdp.allowed]).max()
 
 
-@pytest.mark.parametrize("tolerance", [1.0, 1e-6])
-def test_brackets_hold_the_true_value(mdp, tolerance, rng):
-    rewards, guess = (
-        rng.normal(size=(mdp.n_states, 40)),
-        rng.normal(size=mdp.n_states) * ~mdp.is_terminal,
+def bracket_of(mdp, rewards, tolerance, guess):
+    tolerances, reach = np.full(rewards.shape[1], tolerance), 10 / (1 - mdp.discount)
+    return Bracket(
+        mdp.planner, lambda some: rewards.take(some, 1), mdp.start, guess, tolerances, reach
     )
-    bracket = Bracket(mdp.planner, rewards, mdp.start, guess, tolerance)
-    bracket.close()
-    lower, upper = bracket.lower, bracket.upper
-    plans = mdp.planner.solve(lambda some: rewards[:, some], 40)
+
+
+def assert_bounded(mdp, rewards, lower, upper):
+    plans = mdp.planner.solve(lambda some: rewards[:, some], rewards.shape[1])
     exact = mdp.start @ plans.values
     assert (lower <= exact + plans.error).all()
     assert (exact - plans.error <= upper).all()
-    assert (upper - lower <= tolerance).all()
+    return exact
 
 
-@pytest.mark.parametrize("scout", [False, True])
-def test_only_the_best_columns_are_finished_and_every_bound_holds(mdp, scout, rng):
+@pytest.mark.parametrize("tolerance", [1.0, 1e-6])
+def test_brackets_hold_the_true_value(mdp, tolerance, rng):
+    rewards = rng.normal(size=(mdp.n_states, 40))
+    bracket = bracket_of(mdp, rewards, tolerance, rng.normal(size=mdp.n_states) * ~mdp.is_terminal)
+    bracket.close(np.arange(40))
+    assert_bounded(mdp, rewards, bracket.lower, bracket.upper)
+    assert (bracket.upper - bracket.lower <= tolerance).all()
+
+
+def test_only_the_wanted_columns_are_finished_and_every_bound_holds(mdp, rng):
     rewards = rng.normal(size=(mdp.n_states, 150)) * rng.random(150)
-    bracket = Bracket(mdp.planner, rewards, mdp.start, np.zeros(mdp.n_states), 1e-6)
-    bracket.close_promising(lambda lower, upper: upper - lower.max(), scout)
-    plans = mdp.planner.solve(lambda some: rewards[:, some], 150)
-    exact, gaps = mdp.start @ plans.values, bracket.upper - bracket.lower
-    assert (bracket.lower <= exact + plans.error).all()
-    assert (exact - plans.error <= bracket.upper).all()
+    bracket = bracket_of(mdp, rewards, 1e-6, np.zeros(mdp.n_states))
+    bracket.close(np.arange(150), lambda: bracket.upper >= bracket.lower.max())
+    exact = assert_bounded(mdp, rewards, bracket.lower, bracket.upper)
+    gaps = bracket.upper - bracket.lower
     assert gaps[exact.argmax()] <= 1e-6 < np.median(gaps)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-100, 0), (1e100, 0), (1, -1e7)])
+@pytest.mark.parametrize("by_action", [False, True])
+def test_every_stage_of_the_screen_bounds_the_true_value(mdp, scale, offset, by_action, rng):
+    basis = offset + scale * rng.normal(size=(mdp.allowed.size if by_action else mdp.n_states, 5))
+    # The pure hypotheses are guessed perfectly, so only the allowance for rounding covers them.
+    shares = np.vstack([np.eye(5), np.zeros(5), rng.dirichlet(np.full(5, 0.1), 30)])
+    guesses = mdp.planner.solve(lambda some: basis[:, some], 5).values
+    screen = Screen(mdp.planner, basis, guesses, mdp.start)
+    bounds = [screen.bounds(stage, shares, shares) for stage in islice(screen.stages(), 14)]
+    lower, upper = np.stack(bounds, axis=1)
+    exact = assert_bounded(mdp, basis @ shares.T, lower, upper)
+    assert (upper - lower)[-1, :5].max() < 0.01 * abs(exact).max()
+
+
+@given(worlds)
+def test_the_screen_bounds_the_brute_force_value(world):
+    belief = world.belief()
+    mdp, hypotheses, shares = belief.mdp, belief.hypotheses, belief.weights[None]
+    screen = Screen(mdp.planner, hypotheses.rewards.flat_basis, hypotheses.plans.values, mdp.start)
+    exact = mdp.start @ world.optimal_values(np.tensordot(world.weights, world.rewards, 1))
+    for stage in islice(screen.stages(), 8):
+        [lower], [upper] = screen.bounds(stage, shares, shares)
+        assert lower - belief.rounding <= exact <= upper + belief.rounding
+
+
+def test_the_screen_sees_through_going_to_and_fro():
+    ring = aw.MDP(np.roll(np.eye(10), 1, axis=1)[:, None], 0.99, start=0)
+    screen = Screen(ring.planner, np.arange(10.0)[:, None] % 2, np.empty((10, 0)), ring.start)
+    _, [upper] = screen.bounds(next(screen.stages()), np.ones((1, 1)), np.empty((1, 0)))
+    assert 0.99 / (1 - 0.99**2) <= upper < 50.5
 
 
 def test_visits_are_the_discounted_occupancy(mdp, rng):
