@@ -1,8 +1,8 @@
 """A vector over states, cut into blocks of lanes.
 
 The dense passes hold one block of neighbouring states in registers while they run down a column
-of the transition matrix. The last block of a row may overhang it, so rows are read and written
-through a mask and need no padding.
+of the transition matrix. The last block of a row may overhang it, so only its lanes inside
+the row are read or written, and rows need no padding.
 """
 
 from collections.abc import Callable
@@ -127,15 +127,41 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _locate(context: Any, builder: Any, signature: Any, values: Any, lanes: int) -> Any:
-    """The address of a block, and which of its lanes lie inside the row."""
+    """The address of a block, and how many entries its row has from there on."""
     matrix = make_array(signature.args[0])(context, builder, values[0])
     row, block = (context.cast(builder, values[k], signature.args[k], types.intp) for k in (1, 2))
     columns = builder.extract_value(matrix.shape, 1)
     first = builder.mul(block, block.type(lanes))
     address = builder.gep(matrix.data, [builder.add(builder.mul(row, columns), first)])
+    return address, builder.trunc(builder.sub(columns, first), _INT)
 
-    room = _repeat(builder, builder.trunc(builder.sub(columns, first), _INT), lanes)
-    return address, builder.icmp_signed("<", room.type(list(range(lanes))), room)
+
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [
+        builder.shuffle_vector(vector, vector, ir.VectorType(_INT, half)(list(lanes)))
+        for lanes in (range(half), range(half, 2 * half))
+    ]
+
+
+def _write(builder: Any, address: Any, vector: Any, room: Any) -> None:
+    """Store up to `room` lanes, in whole pieces: on some CPUs a masked store costs twenty."""
+
+    def put(piece: Any) -> None:
+        builder.store(piece, builder.bitcast(address, piece.type.as_pointer()), align=4)
+
+    fits = builder.icmp_signed(">=", room, _INT(vector.type.count))
+    with builder.if_else(fits) as (whole, in_pieces):
+        with whole:
+            put(vector)
+        with in_pieces:
+            while vector.type.count > 1:
+                low, high = _halves(builder, vector)
+                size = builder.and_(room, _INT(low.type.count))
+                needed = builder.icmp_signed("!=", size, _INT(0))
+                with builder.if_then(needed):
+                    put(low)
+                address, vector = builder.gep(address, [size]), builder.select(needed, high, low)
 
 
 def _is_matrix(kind: Any, *dtypes: Any) -> bool:
@@ -147,7 +173,9 @@ def load(typing: Any, matrix: Any, row: Any, block: Any, padding: Any) -> Any:
     """One block of a row. Lanes past the end of the row come from `padding`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, mask = _locate(context, builder, signature, values, padding.width)
+        address, room = _locate(context, builder, signature, values, padding.width)
+        room = _repeat(builder, room, padding.width)
+        mask = builder.icmp_signed("<", room.type(list(range(padding.width))), room)
         name = f"masked.load.v{padding.width}f64.p0"
         return _call(builder, name, values[3].type, address, _INT(8), mask, values[3])
 
@@ -159,12 +187,11 @@ def store(typing: Any, matrix: Any, row: Any, block: Any, lanes: Any) -> Any:
     """Write one block of a row of floats or of int32, dropping the lanes past its end."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, mask = _locate(context, builder, signature, values, lanes.width)
-        vector, element = values[3], "f64"
+        address, room = _locate(context, builder, signature, values, lanes.width)
+        vector = values[3]
         if matrix.dtype == types.int32:
-            vector, element = builder.fptosi(vector, ir.VectorType(_INT, lanes.width)), "i32"
-        name = f"masked.store.v{lanes.width}{element}.p0"
-        _call(builder, name, ir.VoidType(), vector, address, _INT(4), mask)
+            vector = builder.fptosi(vector, ir.VectorType(_INT, lanes.width))
+        _write(builder, address, vector, room)
         return context.get_dummy_value()
 
     signature = types.none(matrix, row, block, lanes)
@@ -176,12 +203,8 @@ def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         [vector] = values
-        while half := vector.type.count // 2:
-            low, high = (
-                builder.shuffle_vector(vector, vector, ir.VectorType(_INT, half)(list(lanes)))
-                for lanes in (range(half), range(half, 2 * half))
-            )
-            vector = combine(builder, low, high)
+        while vector.type.count > 1:
+            vector = combine(builder, *_halves(builder, vector))
         return builder.extract_element(vector, _INT(0))
 
     return generate

@@ -4,19 +4,42 @@ They choose between `scaled` and `logspace` as `passes` does, but without return
 and take arrays of any layout. `scaled` describes the arguments.
 """
 
+import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.chains import logspace, paths, scaled
+from askwise.inference.chains.blocks import Width
 from askwise.inference.chains.edges import dense_edges
+from askwise.inference.chains.elementary import log
 from askwise.inference.chains.evidence import Evidence
 from askwise.inference.compiled import kernel, subroutine
 
-# One width for any number of states, which may be unknown until the call. Most fits have few.
-_WIDTH = (0,) * 4
+#: Most fits have no more states than this. They get kernels that keep them all in one register.
+FEW_STATES = 4
 _SINGULAR = 1e-14
+
+
+@functools.cache
+def kernels(few: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The forward and backward passes, for up to `FEW_STATES` or for any number."""
+    width = (True if few else 0,) * FEW_STATES
+
+    @kernel
+    def forward(initial: Floats, transitions: Floats, table: Floats, lengths: Ints) -> Any:
+        if few and len(initial) > FEW_STATES:
+            raise ValueError("the chain has more states than it was declared with")
+        return _terms_and_trace(initial, transitions, table, lengths, width)
+
+    @kernel
+    def backward(*inputs: Any) -> Any:
+        return _pull_back(width, *inputs)
+
+    return forward, backward
 
 
 @subroutine
@@ -45,21 +68,21 @@ def _as_evidence(table: Floats) -> Evidence:
     return Evidence(np.ascontiguousarray(table), np.empty(0, np.intp), np.empty(0))
 
 
-@kernel
-def terms_and_trace(
-    initial: Floats, transitions: Floats, table: Floats, lengths: Ints
-) -> tuple[Floats, Floats, Floats, Mask]:
-    """Return the one-step terms (T,), followed by what `pull_back` needs from this pass."""
+@subroutine
+def _terms_and_trace(
+    initial: Floats, transitions: Floats, table: Floats, lengths: Ints, width: Width
+) -> tuple[Floats, Floats, Floats, Floats, Mask]:
+    """Return the one-step terms (T,), followed by what `_pull_back` needs from this pass."""
     steps, states = table.shape
     spans = _spans(initial, transitions, lengths, steps)
     if states != len(initial):
         raise ValueError("the chain and its emissions disagree about the number of states")
     initial, transitions = initial.copy(), transitions.copy()
     evidence, filtered = _as_evidence(table), np.empty((steps, states))
-    terms, normalisers = np.empty(steps), np.empty(steps)
+    terms, normalisers, kept = np.empty(steps), np.empty(steps), np.empty((steps, states))
 
     totals = scaled.forward(
-        initial, transitions, evidence, spans, filtered, normalisers, terms, _WIDTH
+        initial, transitions, evidence, spans, filtered, normalisers, terms, kept, width
     )
     in_logs = np.empty(len(spans), np.bool_)
     for sequence in range(len(spans)):
@@ -69,12 +92,13 @@ def terms_and_trace(
             logspace.forward(initial, incoming, evidence, span, filtered, terms)
         else:
             for step in range(spans[sequence, 0], spans[sequence, 1]):
-                terms[step] += math.log(normalisers[step])
-    return terms, filtered, normalisers, in_logs
+                terms[np.uintp(step)] += log(normalisers[np.uintp(step)])
+    return terms, filtered, normalisers, kept, in_logs
 
 
-@kernel
-def pull_back(
+@subroutine
+def _pull_back(
+    width: Width,
     initial: Floats,
     transitions: Floats,
     table: Floats,
@@ -82,6 +106,7 @@ def pull_back(
     terms: Floats,
     filtered: Floats,
     normalisers: Floats,
+    kept: Floats,
     in_logs: Mask,
     cotangent: Floats,
 ) -> tuple[Floats, Floats, Floats]:
@@ -102,7 +127,9 @@ def pull_back(
 
     gradients = by_table, by_initial, by_transitions
     fast = _select(spans, in_logs, np.False_)
-    scaled.backward(transitions, evidence, fast, filtered, normalisers, weights, *gradients, _WIDTH)
+    scaled.backward(
+        transitions, evidence, fast, filtered, normalisers, kept, weights, *gradients, width
+    )
     if len(fast) < len(spans):
         possible = in_logs.copy()
         for sequence in range(len(spans)):

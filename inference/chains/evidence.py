@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.blocks import Width, block_count, lane_max, load, splat, store
+from askwise.inference.chains.elementary import exp
 from askwise.inference.compiled import subroutine
 from askwise.inference.lanes import if_greater, maximum
 
@@ -19,9 +20,6 @@ from askwise.inference.lanes import if_greater, maximum
 FAINTEST = 1e-160
 
 _WINDOW = 2048  # floats
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_LOG2_HEAD = 0.693145751953125  # few enough bits that its multiples are exact
-_LOG2_TAIL = 1.4286068203094172e-06
 
 
 def _readable(array: ArrayLike, dtype: type) -> np.ndarray:
@@ -126,24 +124,14 @@ def exponentiate(window: Floats, count: int, peaks: Floats, width: Width) -> Non
         best = load(window, row, 0, nothing)
         for block in range(1, blocks):
             best = maximum(best, load(window, row, block, nothing))
-        peaks[row] = lane_max(best)
-    for row in range(count):
+        peaks[row] = peak = lane_max(best)
         for block in range(blocks):
-            store(window, row, block, load(window, row, block, nothing) - peaks[row])
+            store(window, row, block, load(window, row, block, nothing) - peak)
     _exponentiate_all(window.ravel(), count * states)
 
 
 @subroutine
 def _exponentiate_all(logs: Floats, count: int) -> None:
-    """``exp`` for numbers up to 0, kept above `FAINTEST`. Unlike libm's, it vectorises."""
     for entry in range(count):
-        bounded = maximum(math.log(FAINTEST), logs[entry])
-        halvings = np.rint(bounded * (1 / math.log(2)))
-        rest = bounded - halvings * _LOG2_HEAD - halvings * _LOG2_TAIL
-        series = 0.0
-        for coefficient in _TAYLOR:
-            series = series * rest + coefficient
-        # Adding 2^52 leaves the biased exponent in the low bits, to be shifted into place.
-        exponent = np.float64(halvings + (2.0**52 + 1023)).view(np.int64)
-        power = np.int64(exponent << 52).view(np.float64)
-        logs[entry] = 0.0 if logs[entry] == -np.inf else series * power
+        likelihood = exp(maximum(math.log(FAINTEST), logs[entry]))
+        logs[entry] = 0.0 if logs[entry] == -np.inf else likelihood

@@ -47,7 +47,7 @@ class _Forward:
         inputs = problem.initial, stacked(problem.transition), problem.evidence
 
         def run(spans: Ints) -> Floats:
-            outputs = self.filtered, self.normalisers, self.offsets
+            outputs = self.filtered, self.normalisers, self.offsets, self.filtered[:0]
             return scaled.forward(*inputs, spans, *outputs, problem.width)
 
         return np.concatenate(problem.share_out(run, problem.spans))
@@ -120,17 +120,19 @@ def smooth_states(
     problem = Problem(initial, transition, log_likelihoods, lengths)
     run = _Forward(problem).possible()
     no_weights, no_gradients = np.empty(0), (np.empty(0), np.empty((0, 0, 0)))
-    rest = run.filtered, run.normalisers, no_weights, run.filtered, *no_gradients
+    trace, rest = (run.filtered, run.normalisers), (no_weights, run.filtered, *no_gradients)
     if not run.unsafe.all():
         fast = stacked(problem.transition), problem.evidence
         problem.share_out(
-            lambda spans: scaled.backward(*fast, spans, *rest, problem.width),
+            lambda spans: scaled.backward(
+                *fast, spans, *trace, run.filtered[:0], *rest, problem.width
+            ),
             problem.spans[~run.unsafe],
         )
     if run.unsafe.any():
         slow = list_edges(problem.transition, incoming=False), problem.tabulated
         problem.share_out(
-            lambda spans: logspace.backward(*slow, spans, *rest), problem.spans[run.unsafe]
+            lambda spans: logspace.backward(*slow, spans, *trace, *rest), problem.spans[run.unsafe]
         )
     return run.filtered
 

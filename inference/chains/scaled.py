@@ -66,6 +66,7 @@ def forward(
     filtered: Floats,
     normalisers: Floats,
     offsets: Floats,
+    kept: Floats,
     width: Width,
 ) -> Floats:
     """Return each sequence's log-likelihood, or NaN where this pass cannot be trusted.
@@ -73,6 +74,7 @@ def forward(
     Unless they are empty, `filtered` (T, K) receives the filtered probabilities, `normalisers`
     (T,) what each step was divided by, and `offsets` (T,) the log of what its likelihoods were
     divided by. A step's log predictive probability is ``log(normaliser) + offset``.
+    `kept` (T, K), for evidence that is a plain table, spares `backward` the exponentials.
     """
     totals = np.full(len(spans), np.nan)
     if _has_rare_moves(transitions):
@@ -84,7 +86,7 @@ def forward(
     # Steps take turns to write the two halves.
     shares = aligned_zeros(2 * blocks * len(width)).reshape(2, blocks * len(width))
     share_blocks = as_lanes(shares.reshape(2, blocks, len(width)), width)
-    window, low, high = open_window(evidence, width), 0, 0
+    window, low, high = kept if len(kept) else open_window(evidence, width), 0, 0
     peaks = np.empty(len(window))
     if len(rows):
         exponentiate(window, len(window), peaks, width)
@@ -140,6 +142,7 @@ def backward(
     spans: Ints,
     filtered: Floats,
     normalisers: Floats,
+    kept: Floats,
     weights: Floats,
     smoothed: Floats,
     initial_gradient: Floats,
@@ -160,7 +163,7 @@ def backward(
     support_blocks = as_lanes(support.reshape(2, blocks, len(width)), width)
     flows = np.zeros((len(transition_gradient), states, blocks * len(width)))
     flow_blocks = as_lanes(flows.reshape(len(flows), states, blocks, len(width)), width)
-    window, low = open_window(evidence, width), len(filtered)
+    window, low = (kept, 0) if len(kept) else (open_window(evidence, width), len(filtered))
     peaks = np.empty(len(window))
     if len(rows):
         exponentiate(window, len(window), peaks, width)

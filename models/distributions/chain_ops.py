@@ -26,7 +26,10 @@ def one_step_terms(
     Any function of the terms can be differentiated, once, for the cost of one backward pass.
     """
     table = _floats("log_likelihoods", log_likelihoods, 2)
-    return ChainTerms()(*_chain(initial, transition), table, _lengths(lengths, table))[0]
+    start, moves = _chain(initial, transition)
+    states = start.type.shape[0] or moves.type.shape[-1] or table.type.shape[1]
+    few = states is not None and states <= entries.FEW_STATES
+    return ChainTerms(few)(start, moves, table, _lengths(lengths, table))[0]
 
 
 def log_likelihood(
@@ -64,42 +67,45 @@ def _lengths(lengths: Any, by_step: TensorVariable) -> TensorVariable:
     return by_step.shape[:1] if lengths is None else pt.as_tensor(lengths, ndim=1).astype("int64")
 
 
-class ChainTerms(KernelOp):
-    """The forward pass. The first output is the terms, and the rest are for the gradient."""
+class _Pass(KernelOp):
+    __props__ = ("few",)
 
-    __props__ = ()
+    def __init__(self, few: bool) -> None:
+        self.few = few
+
+
+class ChainTerms(_Pass):
+    """The forward pass. The first output is the terms, and the rest are for the gradient."""
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return entries.terms_and_trace
+        return entries.kernels(self.few)[0]
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         steps, states = inputs[2].type.shape
         by_step = [pt.tensor(dtype="float64", shape=shape) for shape in [(steps,), (steps, states)]]
-        return Apply(self, inputs, [*by_step, by_step[0].type(), pt.vector(dtype="bool")])
+        return Apply(
+            self, inputs, [*by_step, *(kind.type() for kind in by_step), pt.vector(dtype="bool")]
+        )
 
     def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
         *_, table, lengths = shapes
-        return [table[:1], table, table[:1], lengths]
+        return [table[:1], table, table[:1], table, lengths]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [
-            [differentiable, False, False, False] for differentiable in (True, True, True, False)
-        ]
+        return [[differentiable, *[False] * 4] for differentiable in (True, True, True, False)]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        gradients = ChainGradient()(*inputs, *outputs, cotangents[0].astype("float64"))
+        gradients = ChainGradient(self.few)(*inputs, *outputs, cotangents[0].astype("float64"))
         return [*gradients, DisconnectedType()()]
 
 
-class ChainGradient(KernelOp):
+class ChainGradient(_Pass):
     """The backward pass."""
-
-    __props__ = ()
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return entries.pull_back
+        return entries.kernels(self.few)[1]
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [variable.type() for variable in inputs[:3]])
