@@ -21,9 +21,9 @@ def seconds(function, clock=time.process_time, patience=1.0):
 
 
 def duration(time):
-    if time >= 1:
+    if time >= 0.9995:
         return f"{time:.3g} s"
-    return f"{time * 1e3:.3g} ms" if time >= 1e-3 else f"{time * 1e6:.3g} µs"
+    return f"{time * 1e3:.3g} ms" if time >= 0.9995e-3 else f"{time * 1e6:.3g} µs"
 
 
 def header(title, *columns):

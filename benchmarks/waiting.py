@@ -1,6 +1,7 @@
 """How long a person waits, by the wall clock."""
 
 import os
+import statistics
 import tempfile
 import time
 
@@ -12,28 +13,30 @@ from families import CORE
 
 import askwise as aw
 
-ANSWERS = 5
+QUESTIONS = 5
 
 
-def longest_wait(belief, threads):
-    """The longest time from an answer to the next question, over three simulated people."""
+def wait(belief, threads):
+    """The median and longest time from an answer to the next question, over three people."""
     numba.config.NUMBA_NUM_THREADS, waits = threads, []
     for seed in range(3):
         person = aw.SimulatedPerson(belief, random_seed=seed)
-        interview = aw.Interview(belief, max_questions=ANSWERS)
+        interview = aw.Interview(belief, max_questions=QUESTIONS)
         for query in interview:
             answer, began = person.answer(query), time.perf_counter()
             interview.answer(answer)
-            interview.ask()
-            waits.append(time.perf_counter() - began)
-    return max(waits)
+            if interview.ask():
+                waits.append(time.perf_counter() - began)
+    return (
+        f"{duration(statistics.median(waits))}, {duration(max(waits))}" if waits else "one question"
+    )
 
 
 def between_questions():
     header("From an answer to the next question", "Domain", "One thread", "Two threads")
     domains = {**aw.domains.BUILT_IN, "50×50 grid of noise": lambda: CORE["grid 50×50"]().belief()}
     for name, make in domains.items():
-        row(name, *(duration(longest_wait(make(), threads)) for threads in (1, 2)))
+        row(name, *(wait(make(), threads) for threads in (1, 2)))
 
 
 def start_up():
