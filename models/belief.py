@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from askwise.inference.arrays import Floats, Seed, frozen
+from askwise.inference.arrays import Floats, Ints, Seed, frozen
 from askwise.inference.bayes import information_gain, normalise
+from askwise.inference.threads import thread_map
 from askwise.models import checks
 from askwise.models.boltzmann import Boltzmann
 from askwise.models.hypotheses import Hypotheses
@@ -227,8 +228,12 @@ class Belief:
     def information_gain(self, queries: Sequence[Query]) -> Floats:
         """What each query's answer is expected to tell about the hypothesis, in nats."""
         gains = np.empty(len(queries))
-        for positions, table in self.hypotheses.tables(queries):
-            gains[positions] = information_gain(table, np.exp(table) * self.weights)
+
+        def measure(run: tuple[Ints, list[Query]]) -> None:
+            table = self.hypotheses.log_likelihood(run[1])
+            gains[run[0]] = information_gain(table, np.exp(table) * self.weights)
+
+        thread_map(measure, list(self.hypotheses.runs(queries)))
         return gains
 
     def branches(self, query: Query) -> list[tuple[Any, float, Self]]:

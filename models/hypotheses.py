@@ -17,7 +17,7 @@ from askwise.models.queries.base import Query, batches
 from askwise.models.record import Record
 from askwise.models.rewards import RewardSet, check_belief_size
 
-_TABLE_ENTRIES = 200_000  # Likelihoods to work on at a time, so that they stay in cache.
+_TABLE_ENTRIES = 200_000
 
 
 class Hypotheses:
@@ -82,10 +82,13 @@ class Hypotheses:
         """Log-probabilities (queries, answers, J) for one of the runs that `batches` gives."""
         return np.asarray(type(queries[0]).log_likelihood(queries, self), float)
 
+    def runs(self, queries: Sequence[Query]) -> Iterator[tuple[Ints, list[Query]]]:
+        """Deal any queries, with their positions, into runs whose likelihoods stay in cache."""
+        return batches(queries, self.mdp, lambda _: _TABLE_ENTRIES // len(self))
+
     def tables(self, queries: Sequence[Query]) -> Iterator[tuple[Ints, Floats]]:
         """The positions and log-likelihoods of any queries, a few at a time."""
-        for positions, run in batches(queries, self.mdp, lambda _: _TABLE_ENTRIES // len(self)):
-            yield positions, self.log_likelihood(run)
+        return ((positions, self.log_likelihood(run)) for positions, run in self.runs(queries))
 
     def answer_table(self, queries: Sequence[Query]) -> Floats:
         """Log-probabilities (queries, answers, J), padded with minus infinity."""
