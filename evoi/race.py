@@ -15,7 +15,7 @@ from askwise.inference.planning.screen import Screen, Stage
 
 _TRIAL = 8  # Queries.
 _ENOUGH_PUT_OUT = 0.4  # Of a trial, for its stage to be used: the next costs twice as much.
-_WORTH_SCREENING = 1e7  # Multiply-adds.
+_LITTLE_WORK = 4e7  # Multiply-adds that are quicker done than organised.
 
 
 class Race:
@@ -49,17 +49,16 @@ class Race:
 
     def run(self, screen: Screen, most_columns: int) -> None:
         """Screen while that pays, then finish the rest, the most promising first."""
-        self._screen(screen)
-        count, most = self._per_block, max(most_columns // self._outcomes.chances.shape[1], 1)
+        columns = max(len(WIDE), _LITTLE_WORK / self._bracket.planner.work)
+        if len(self._unsolved) > columns:
+            self._screen(screen)
         while len(running := self._running()):
-            self._finish(running[:count])
-            count = min(4 * count, most)
+            count = min(columns, most_columns) // self._outcomes.chances.shape[1]
+            self._finish(running[: max(int(count), 1)])
+            columns = min(4 * columns, most_columns)
 
     def _screen(self, screen: Screen) -> None:
-        solve_work = self._bracket.planner.work
-        if len(self._unsolved) * solve_work < _WORTH_SCREENING:
-            return
-        spent = 0.0
+        solve_work, spent = self._bracket.planner.work, 0.0
         for number, stage in enumerate(screen.stages()):
             running = self._running()
             left = len(self._outcomes.reached_by(running))
