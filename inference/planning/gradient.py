@@ -56,7 +56,7 @@ def pull_back(
         if len(method.pattern.order):
             factorise(dynamics, method.pattern, policy, work.factors)
             substitute_transposed(method.pattern, work.factors, visits)
-        elif method.doubling and not soft:
+        elif method.doubling:
             follow(dynamics, policy, visits, True, width)
         else:
             _sum_visits(dynamics, method, work, moving, flow)

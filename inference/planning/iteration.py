@@ -38,7 +38,7 @@ class Method(NamedTuple):
     pattern
         For evaluating by elimination, or empty.
     doubling
-        Whether to evaluate by following paths instead. With neither, there is no evaluation.
+        Whether to follow paths instead, for a hard backup. With neither, there is no evaluation.
     relaxations
         Gauss-Seidel sweeps in a round. They spread improvements far faster than evaluations do.
     horizon
@@ -97,7 +97,7 @@ def iterate(
     gap between those misses its goal. The last is zero or less once converged.
     """
     rewards, values, improved, policy, factors = work
-    direct = len(method.pattern.order) > 0 or (method.doubling and not soft)
+    direct = len(method.pattern.order) > 0 or method.doubling
     states = range(len(values))
     never = first_round < 0  # A literal False would have its callee compiled once more.
     low = high = goal = constant(values, 0.0)

@@ -4,6 +4,7 @@ Tables have one column per reward, so that neighbouring problems lie side by sid
 A reward column has one row per state, or one per state and action.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -57,10 +58,18 @@ class Planner:
         self.live = dynamics.allowed.any(axis=1)
         rounding = EPSILON * (6 + 2 * math.sqrt(np.diff(dynamics.starts).max()))
         patience = int(200 * horizon) + 10 * len(self.live) + 1000
-        plain = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
-        self.method, self.work = choose_method(dynamics, plain)
-        self.only_sweeps = self.method is plain
+        self._plain = Method(NO_ELIMINATION, False, 0, float(horizon), rounding, patience)
+        self.method, self.work = choose_method(dynamics, self._plain, dynamics.deterministic)
+        self.only_sweeps = self.method is self._plain
         self.shortest_stride = 6 if self.only_sweeps else 1
+
+    def method_for(self, soft: bool) -> Method:
+        """`method`, unless that follows paths: a soft policy has more than one."""
+        return self._random_method if soft and self.method.doubling else self.method
+
+    @functools.cached_property
+    def _random_method(self) -> Method:
+        return choose_method(self.dynamics, self._plain, deterministic=False)[0]
 
     @property
     def precision(self) -> float:
@@ -146,7 +155,7 @@ class Planner:
                 whole.values[:, batch.columns] = batch.values
             return True
 
-        whole.converge(self.method, self.stride(whole), keep)
+        whole.converge(self.method_for(whole.soft), self.stride(whole), keep)
         return bounds
 
 

@@ -20,13 +20,16 @@ _ROUNDS = 6  # Of policy iteration, in a typical solve.
 _FEW_SWEEPS = 60
 
 
-def choose_method(dynamics: Dynamics, plain: Method) -> tuple[Method, float]:
-    """Either `plain`, which only sweeps, or a direct method; and the work of one solve."""
+def choose_method(dynamics: Dynamics, plain: Method, deterministic: bool) -> tuple[Method, float]:
+    """Either `plain`, which only sweeps, or a direct method; and the work of one solve.
+
+    `deterministic` says that each state has one successor under the policies to be evaluated.
+    """
     size, sweep = len(dynamics.allowed), dynamics.sweep_work
-    forecasts, watched = _forecast_sweeps(dynamics, plain), size > 64 and not dynamics.deterministic
+    forecasts, watched = _forecast_sweeps(dynamics, plain), size > 64 and not deterministic
     tried, sweeps = next(forecasts) if watched else (math.inf, math.inf)
     if sweeps >= _FEW_SWEEPS or size <= 256:
-        direct, work = _best_direct(dynamics, plain, sweeps * sweep)
+        direct, work = _best_direct(dynamics, plain, deterministic, sweeps * sweep)
         # Another reward may mix worse than the one tried, which costs more the longer the horizon.
         break_even = work / sweep / max(1.5, math.log10(1 + plain.horizon))
         # Some chains mix only after a while. Watch for as long as the wrong choice would justify.
@@ -37,10 +40,12 @@ def choose_method(dynamics: Dynamics, plain: Method) -> tuple[Method, float]:
     return plain, sweep * min(sweeps, _FEW_SWEEPS)
 
 
-def _best_direct(dynamics: Dynamics, plain: Method, most: float) -> tuple[Method | None, float]:
+def _best_direct(
+    dynamics: Dynamics, plain: Method, deterministic: bool, most: float
+) -> tuple[Method | None, float]:
     """Evaluation by elimination or by following paths, unless both cost more than `most`."""
     size, sweep = len(dynamics.allowed), dynamics.sweep_work
-    budget, deterministic = most / _ROUNDS - 6 * sweep, dynamics.deterministic
+    budget = most / _ROUNDS - 6 * sweep
     doubling = _DOUBLING_WORK * size if deterministic else math.inf
     pattern = None
     if size < 3000 or not deterministic:  # With more states, following paths nearly always wins.

@@ -24,7 +24,7 @@ _TOLERANCE = 1e-11  # Relative to the largest reward.
 
 def flatten(planner: Planner, soft: bool) -> list[np.ndarray]:
     """The arrays that the kernels here take after their own arguments."""
-    pattern, *numbers = planner.method
+    pattern, *numbers = planner.method_for(soft)
     return [*planner.dynamics, *pattern, np.array([*numbers, soft], float)]
 
 

@@ -64,6 +64,12 @@ def test_the_worlds_between_them_use_every_method():
     assert kinds == {(1, 0, 1), (0, 1, 1), (0, 0, 0)}
 
 
+def test_a_soft_policy_is_evaluated_directly_where_a_hard_one_follows_paths():
+    planner = scattered(400, 1, 0.9999).planner
+    assert planner.method_for(soft=False).doubling
+    assert len(planner.method_for(soft=True).pattern.order)
+
+
 def test_a_chain_that_is_slow_to_start_mixing_is_still_swept():
     successors = np.random.default_rng(0).integers(800, size=800 * 4 * 3)
     rows = sparse.csr_array((np.tile([0.8, 0.1, 0.1], 3200), successors, np.arange(3201) * 3))
