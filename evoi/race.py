@@ -11,11 +11,11 @@ from askwise.evoi.outcomes import Outcomes
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.lanes import SINGLE, WIDE
 from askwise.inference.planning.bracket import Bracket
+from askwise.inference.planning.planner import BATCH_WORK
 from askwise.inference.planning.screen import Screen, Stage
 
 _TRIAL = 8  # Queries.
 _ENOUGH_PUT_OUT = 0.4  # Of a trial, for its stage to be used: the next costs twice as much.
-_LITTLE_WORK = 4e7  # Multiply-adds that are quicker done than organised.
 
 
 class Race:
@@ -49,7 +49,7 @@ class Race:
 
     def run(self, screen: Screen, most_columns: int) -> None:
         """Screen while that pays, then finish the rest, the most promising first."""
-        columns = max(len(WIDE), _LITTLE_WORK / self._bracket.planner.work)
+        columns = max(len(WIDE), BATCH_WORK / self._bracket.planner.work)
         if len(self._unsolved) > columns:
             self._screen(screen)
         while len(running := self._running()):

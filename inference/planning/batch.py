@@ -62,11 +62,6 @@ class Batch:
     def __len__(self) -> int:
         return len(self.columns)
 
-    def take(self, kept: Mask) -> "Batch":
-        """Pack some of the columns together."""
-        tables = ("rewards", "values", "settings", "columns")
-        return replace(self, **{name: getattr(self, name).compress(kept, -1) for name in tables})
-
     def advance(self, method: Method, rounds: range) -> Floats:
         """Run some rounds, and return what `iterate` does for each column: (3, n)."""
         stop_if_cancelled()
@@ -80,8 +75,10 @@ class Batch:
 
     def narrowed(self, going: Mask) -> "Batch":
         """Drop the other columns, if that saves a block of lanes or leaves nothing."""
-        count = going.sum()
-        return self.take(going) if count <= max(len(self) - len(self.width), 0) else self
+        if going.sum() > max(len(self) - len(self.width), 0):
+            return self
+        tables = ("rewards", "values", "settings", "columns")
+        return replace(self, **{name: getattr(self, name).compress(going, -1) for name in tables})
 
     def converge(self, method: Method, stride: int, report: Report) -> None:
         """Finish every column that `report` wants, pausing for it after each `stride` rounds."""

@@ -22,7 +22,8 @@ from askwise.inference.planning.selection import choose_method
 from askwise.inference.threads import thread_map
 
 _BATCH_BYTES = 8_000_000
-_BATCH_WORK = 4e7  # Multiply-adds that make a batch worth a thread.
+#: Multiply-adds that are quicker done in one batch than shared out or screened.
+BATCH_WORK = 4e7
 
 
 class Plans(NamedTuple):
@@ -81,7 +82,7 @@ class Planner:
 
         It aims at so many `parts`. The thread count has no say, so that it cannot change a result.
         """
-        wanted = min(max(columns / parts, _BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
+        wanted = min(max(columns / parts, BATCH_WORK / self.work), _BATCH_BYTES / (8 * rows))
         return len(WIDE) * math.ceil(wanted / len(WIDE))
 
     def solve(
