@@ -7,7 +7,7 @@ import numpy as np
 
 from askwise.evoi.value import Scores, Valuation
 from askwise.inference.arrays import Floats, Ints
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query, checked
 

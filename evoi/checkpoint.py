@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from askwise.inference.arrays import Floats, Seed
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
 
 _APPLICATION = 0x61736B31  # "ask1": marks the file as ours, and the version of its layout.
 

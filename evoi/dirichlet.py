@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from askwise.evoi.progress import progress
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints
-from askwise.models import checks
-from askwise.models.dirichlet import DirichletBelief, RewardQuery, TransitionQuery
-from askwise.models.mdp import MDP
-from askwise.models.progress import progress
+from askwise.models.beliefs.dirichlet import DirichletBelief, RewardQuery, TransitionQuery
+from askwise.models.inputs import checks
+from askwise.models.worlds.mdp import MDP
 
 _CELLS = 2_000_000  # Q-values to hold at a time.
 

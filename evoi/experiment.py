@@ -13,13 +13,13 @@ import pandas as pd
 from askwise.evoi.candidates import candidates
 from askwise.evoi.checkpoint import Checkpoint
 from askwise.evoi.person import SimulatedPerson
+from askwise.evoi.progress import progress
 from askwise.evoi.strategies import Strategy, Turn, resolve
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Seed
-from askwise.models import checks
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann
-from askwise.models.progress import progress
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks
+from askwise.models.people.boltzmann import Boltzmann
 from askwise.models.queries.base import Query
 
 type Path = tuple[tuple[Query, Any], ...]

@@ -11,11 +11,11 @@ from askwise.evoi.candidates import NO_INFORMATION, candidates, costs_of
 from askwise.evoi.lookahead import Search
 from askwise.evoi.strategies import Strategy, Turn, resolve
 from askwise.inference.arrays import Floats, Seed
-from askwise.inference.bayes import entropy_terms
-from askwise.models import checks
-from askwise.models.belief import Belief
+from askwise.inference.bayes.weights import entropy_terms
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks
+from askwise.models.inputs.words import counted
 from askwise.models.queries.base import Query, checked
-from askwise.models.words import counted
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from askwise.evoi.candidates import NO_INFORMATION, best_first, costs_of, ranked
 from askwise.evoi.value import TOLERANCE, Valuation
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
 from askwise.models.queries.base import Query
 
 _MOST_RANKINGS = 4000

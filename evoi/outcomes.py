@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.bayes import information_gain
-from askwise.models.belief import Belief
+from askwise.inference.bayes.weights import information_gain
+from askwise.models.beliefs.belief import Belief
 from askwise.models.queries.base import Query
 
 _FEW_HYPOTHESES = 256  # With more, two answers seldom lead to the same posterior.

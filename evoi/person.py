@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Seed
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
 from askwise.models.queries.base import Query, checked
 
 

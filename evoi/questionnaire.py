@@ -12,8 +12,8 @@ from askwise.evoi.candidates import best_first, candidates, costs_of, ranked
 from askwise.evoi.lookahead import affordable_rankings
 from askwise.evoi.value import Valuation
 from askwise.inference.arrays import Seed
-from askwise.models import checks
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
 
 _MOST_PATTERNS = 256

@@ -9,7 +9,7 @@ import numpy as np
 
 from askwise.evoi.outcomes import Outcomes
 from askwise.inference.arrays import Floats, Ints, Mask
-from askwise.inference.lanes import SINGLE, WIDE
+from askwise.inference.kernels.lanes import SINGLE, WIDE
 from askwise.inference.planning.bracket import Bracket
 from askwise.inference.planning.planner import BATCH_WORK
 from askwise.inference.planning.screen import Screen, Stage

@@ -11,9 +11,9 @@ from askwise.evoi.dirichlet import rank_dirichlet
 from askwise.evoi.lookahead import Search
 from askwise.evoi.value import TOLERANCE, Valuation
 from askwise.evoi.workers import Workers
-from askwise.models import checks
-from askwise.models.belief import Belief
-from askwise.models.dirichlet import DirichletBelief
+from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.dirichlet import DirichletBelief
+from askwise.models.inputs import checks
 
 
 @dataclass(frozen=True)

@@ -14,18 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from askwise.evoi.outcomes import Outcomes, find_outcomes
+from askwise.evoi.progress import progress
 from askwise.evoi.race import Race
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.bayes import standard_error
+from askwise.inference.bayes.weights import standard_error
+from askwise.inference.kernels.threads import thread_map
 from askwise.inference.planning.bracket import Bracket
 from askwise.inference.planning.screen import Screen
-from askwise.inference.threads import thread_map
-from askwise.models import checks
-from askwise.models.belief import Belief
-from askwise.models.progress import progress
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks
 from askwise.models.queries.base import Query, batches
-from askwise.models.solution import first_best
+from askwise.models.worlds.solution import first_best
 
 #: The default error of a value, relative to the belief's value scale.
 TOLERANCE = 1e-8

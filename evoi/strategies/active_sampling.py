@@ -6,8 +6,8 @@ import numpy as np
 
 from askwise.evoi.strategies.base import Strategy, Turn
 from askwise.inference.arrays import Ints
-from askwise.inference.disagreement import policy_entropy
-from askwise.models import checks
+from askwise.inference.bayes.disagreement import policy_entropy
+from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
 from askwise.models.queries.base import Query
 
 

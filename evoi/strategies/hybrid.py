@@ -8,7 +8,7 @@ from askwise.evoi.candidates import ranked
 from askwise.evoi.strategies.active_sampling import ActiveSampling
 from askwise.evoi.strategies.base import Strategy, Turn
 from askwise.evoi.value import Valuation
-from askwise.models import checks
+from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from askwise.evoi.lookahead import Search
 from askwise.evoi.strategies.base import Strategy, Turn
-from askwise.models import checks
+from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
 
 

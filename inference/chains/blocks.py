@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import make_array
 
 from askwise.inference.arrays import Floats
-from askwise.inference.compiled import subroutine
-from askwise.inference.lanes import Lanes
+from askwise.inference.kernels.compiled import subroutine
+from askwise.inference.kernels.lanes import Lanes
 
 #: A tuple whose length is the number of lanes. Each type of tuple gets its own compiled code. A
 #: tuple of bools promises that one block holds all the states, so that the loops over them unroll.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from askwise.inference.arrays import Floats
-from askwise.inference.compiled import kernel
+from askwise.inference.kernels.compiled import kernel
 
 #: (K, K), dense or sparse, or dense (moves, K, K) for a chain that varies with time.
 type Transition = Floats | sparse.sparray

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from askwise.inference.compiled import inlined
+from askwise.inference.kernels.compiled import inlined
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(1 / power for power in range(19, 0, -2))

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.blocks import Width, block_count, lane_max, load, splat, store
 from askwise.inference.chains.elementary import exp
-from askwise.inference.compiled import subroutine
-from askwise.inference.lanes import if_greater, maximum
+from askwise.inference.kernels.compiled import subroutine
+from askwise.inference.kernels.lanes import if_greater, maximum
 
 #: The least that a likelihood other than 0 may be, relative to the best at its step.
 FAINTEST = 1e-160

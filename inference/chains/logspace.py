@@ -12,7 +12,7 @@ from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.edges import Edges
 from askwise.inference.chains.evidence import Evidence
 from askwise.inference.chains.scaled import STEEPEST
-from askwise.inference.compiled import kernel, subroutine
+from askwise.inference.kernels.compiled import kernel, subroutine
 
 _SAFE_SUM = 1e-200
 _NEGLIGIBLE = -600.0  # the log of a share that cannot move a safe sum

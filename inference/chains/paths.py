@@ -19,8 +19,8 @@ from askwise.inference.chains.blocks import (
 )
 from askwise.inference.chains.edges import Edges
 from askwise.inference.chains.evidence import Evidence, move_window, open_window
-from askwise.inference.compiled import kernel, subroutine
-from askwise.inference.lanes import as_lanes, if_greater, maximum
+from askwise.inference.kernels.compiled import kernel, subroutine
+from askwise.inference.kernels.lanes import as_lanes, if_greater, maximum
 
 type Pointers = NDArray[np.int32]
 

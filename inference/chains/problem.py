@@ -13,7 +13,7 @@ from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.blocks import width_for
 from askwise.inference.chains.edges import Edges, Transition, list_edges
 from askwise.inference.chains.evidence import Evidence
-from askwise.inference.threads import thread_map
+from askwise.inference.kernels.threads import thread_map
 
 _WORTH_A_THREAD = 5e6  # multiplications
 

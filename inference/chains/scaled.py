@@ -36,8 +36,15 @@ from askwise.inference.chains.blocks import (
     tile,
 )
 from askwise.inference.chains.evidence import Evidence, exponentiate, move_window, open_window
-from askwise.inference.compiled import kernel, subroutine
-from askwise.inference.lanes import absolute, any_greater, as_lanes, if_greater, maximum, minimum
+from askwise.inference.kernels.compiled import kernel, subroutine
+from askwise.inference.kernels.lanes import (
+    absolute,
+    any_greater,
+    as_lanes,
+    if_greater,
+    maximum,
+    minimum,
+)
 
 FLOOR = 1e-70
 RAREST = 1e-70

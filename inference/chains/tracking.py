@@ -5,7 +5,7 @@ import numpy as np
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.chains.edges import Edges
 from askwise.inference.chains.logspace import condition, propagate
-from askwise.inference.compiled import kernel
+from askwise.inference.kernels.compiled import kernel
 
 
 @kernel

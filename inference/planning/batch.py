@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints, Mask
-from askwise.inference.lanes import NARROW, WIDE
+from askwise.inference.kernels.lanes import NARROW, WIDE
+from askwise.inference.kernels.threads import stop_if_cancelled
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.iteration import Method, advance
-from askwise.inference.threads import stop_if_cancelled
 
 #: Told how much a batch's values still need raising by, at least and at most. Marks the columns
 #: that are worth more work.

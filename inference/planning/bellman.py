@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from askwise.inference.compiled import inlined, loop
-from askwise.inference.lanes import constant, exp, if_greater, log, maximum, minimum
+from askwise.inference.kernels.compiled import inlined, loop
+from askwise.inference.kernels.lanes import constant, exp, if_greater, log, maximum, minimum
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.rows import ONE, add_products
 

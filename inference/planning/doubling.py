@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from askwise.inference.compiled import subroutine
-from askwise.inference.lanes import constant, read, write
+from askwise.inference.kernels.compiled import subroutine
+from askwise.inference.kernels.lanes import constant, read, write
 from askwise.inference.planning.dynamics import Dynamics
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from askwise.inference.arrays import Floats, Mask
-from askwise.inference.compiled import kernel
+from askwise.inference.kernels.compiled import kernel
 
 # Unsigned, so that numba does not check each index for wrapping around.
 type Offsets = NDArray[np.uint64]

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
 from askwise.inference.arrays import Ints
-from askwise.inference.compiled import kernel
+from askwise.inference.kernels.compiled import kernel
 from askwise.inference.planning.dynamics import Dynamics, Indices, Offsets
 
 _QUICK_TO_ORDER = 3000  # States.

@@ -6,8 +6,8 @@ they are stored negated and elimination only ever adds.
 
 from typing import Any, NamedTuple
 
-from askwise.inference.compiled import loop, subroutine
-from askwise.inference.lanes import any_greater, constant, empty
+from askwise.inference.kernels.compiled import loop, subroutine
+from askwise.inference.kernels.lanes import any_greater, constant, empty
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.elimination import Elimination
 from askwise.inference.planning.rows import ONE, add_multiple, add_products

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.inference.compiled import kernel, loop
-from askwise.inference.lanes import (
+from askwise.inference.kernels.compiled import kernel, loop
+from askwise.inference.kernels.lanes import (
     absolute,
     any_greater,
     constant,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.inference.compiled import kernel, subroutine
-from askwise.inference.lanes import (
+from askwise.inference.kernels.compiled import kernel, subroutine
+from askwise.inference.kernels.lanes import (
     absolute,
     any_greater,
     constant,

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.lanes import WIDE
+from askwise.inference.kernels.lanes import WIDE
+from askwise.inference.kernels.threads import thread_map
 from askwise.inference.planning.batch import Batch, width_for
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.elimination import NO_ELIMINATION
 from askwise.inference.planning.gradient import pull_back
 from askwise.inference.planning.iteration import EPSILON, Method, fill_q
 from askwise.inference.planning.selection import choose_method
-from askwise.inference.threads import thread_map
 
 _BATCH_BYTES = 8_000_000
 #: Multiply-adds that are quicker done in one batch than shared out or screened.

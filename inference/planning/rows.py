@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from askwise.inference.compiled import inlined
+from askwise.inference.kernels.compiled import inlined
 
 # Adding a plain integer would make an index signed, and numba would check it for wrapping.
 ONE, TWO, THREE, FOUR = np.arange(1, 5, dtype=np.uint64)

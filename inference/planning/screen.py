@@ -12,13 +12,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.compiled import kernel
-from askwise.inference.lanes import SINGLE, absolute, constant, empty, load, maximum, minimum, store
+from askwise.inference.kernels.compiled import kernel
+from askwise.inference.kernels.lanes import (
+    SINGLE,
+    absolute,
+    constant,
+    empty,
+    load,
+    maximum,
+    minimum,
+    store,
+)
+from askwise.inference.kernels.product import combine
+from askwise.inference.kernels.threads import stop_if_cancelled
 from askwise.inference.planning.bellman import sweep
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.planner import Planner
-from askwise.inference.product import combine
-from askwise.inference.threads import stop_if_cancelled
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _SMALLEST = 1e-12  # Of the largest entry. Smaller ones would lead to slow subnormal numbers.

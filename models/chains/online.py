@@ -14,8 +14,8 @@ from askwise.inference.chains.problem import check_chain, refuse_step, sequence_
 from askwise.models.chains.emissions import Emission
 from askwise.models.chains.orders import Histories
 from askwise.models.chains.sequences import Sequences, as_array
-from askwise.models.checks import whole_number
-from askwise.models.labels import Labels
+from askwise.models.inputs.checks import whole_number
+from askwise.models.inputs.labels import Labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,7 @@ from askwise.inference.chains.edges import Edges, Transition, list_edges
 from askwise.inference.chains.evidence import Evidence
 from askwise.inference.chains.markov import stationary
 from askwise.inference.chains.problem import sequence_spans
-from askwise.models.checks import check_totals, distributions
+from askwise.models.inputs.checks import check_totals, distributions
 
 #: Past this many histories, listing the possible moves beats multiplying by a matrix of zeros.
 _LARGEST_DENSE = 100

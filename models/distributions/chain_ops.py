@@ -14,8 +14,8 @@ from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply
 from pytensor.tensor import TensorVariable
 
-from askwise.inference.chains import entries
-from askwise.models.distributions.native import KernelOp
+from askwise.inference.chains import for_samplers
+from askwise.models.distributions.kernel_op import KernelOp
 
 
 def one_step_terms(
@@ -28,7 +28,7 @@ def one_step_terms(
     table = _floats("log_likelihoods", log_likelihoods, 2)
     start, moves = _chain(initial, transition)
     states = start.type.shape[0] or moves.type.shape[-1] or table.type.shape[1]
-    few = states is not None and states <= entries.FEW_STATES
+    few = states is not None and states <= for_samplers.FEW_STATES
     return ChainTerms(few)(start, moves, table, _lengths(lengths, table))[0]
 
 
@@ -79,7 +79,7 @@ class ChainTerms(_Pass):
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return entries.kernels(self.few)[0]
+        return for_samplers.kernels(self.few)[0]
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         steps, states = inputs[2].type.shape
@@ -105,7 +105,7 @@ class ChainGradient(_Pass):
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return entries.kernels(self.few)[1]
+        return for_samplers.kernels(self.few)[1]
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [variable.type() for variable in inputs[:3]])
@@ -121,7 +121,7 @@ class ChainWalk(KernelOp):
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return entries.walk
+        return for_samplers.walk
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [pt.tensor(dtype="int64", shape=inputs[-1].type.shape)])
@@ -137,7 +137,7 @@ class ChainStationary(KernelOp):
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return entries.stationary_and_response
+        return for_samplers.stationary_and_response
 
     def make_node(self, transition: TensorVariable) -> Apply:
         distribution = pt.tensor(dtype="float64", shape=transition.type.shape[:1])

@@ -11,8 +11,8 @@ from pytensor.tensor import TensorVariable
 
 from askwise.inference.arrays import Ints, Seed
 from askwise.inference.chains import markov, passes
-from askwise.models.checks import whole_number
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV, end_to_end
+from askwise.models.inputs.checks import whole_number
 
 
 class Recovery:

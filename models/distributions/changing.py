@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from askwise.models.changing import ChangingBelief
+from askwise.models.beliefs.changing import ChangingBelief
 from askwise.models.distributions.hidden_markov import HiddenMarkov
 
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from askwise.models.boltzmann import Boltzmann, is_symbolic
 from askwise.models.distributions.subjects import Subjects, known_shape
 from askwise.models.distributions.tabular import Tabular
-from askwise.models.labels import Labels
-from askwise.models.mdp import MDP
+from askwise.models.inputs.labels import Labels
+from askwise.models.people.boltzmann import Boltzmann, is_symbolic
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query, batches
-from askwise.models.record import Record
+from askwise.models.queries.record import Record
+from askwise.models.worlds.mdp import MDP
 
 
 def Choices(

@@ -15,8 +15,8 @@ from pymc.util import get_value_vars_from_user_vars
 from pytensor.tensor.random.basic import CategoricalRV
 
 from askwise.inference.arrays import Floats
-from askwise.inference.bayes import normalise
-from askwise.models.belief import Belief
+from askwise.inference.bayes.weights import normalise
+from askwise.models.beliefs.belief import Belief
 from askwise.models.distributions.tabular import Tabular
 
 

@@ -13,7 +13,6 @@ from askwise.inference.chains import markov
 from askwise.inference.chains.problem import sequence_spans
 from askwise.models.chains.emissions import as_numbers
 from askwise.models.chains.sequences import Sequences, as_array, is_several
-from askwise.models.checks import distributions
 from askwise.models.distributions import chain_ops
 from askwise.models.distributions.chain_ordered import Sorted
 from askwise.models.distributions.chain_recovery import Recovery
@@ -23,6 +22,7 @@ from askwise.models.distributions.chain_variable import (
     HiddenMarkovRV,
     check_distribution,
 )
+from askwise.models.inputs.checks import distributions
 
 
 class HiddenMarkov(pm.Distribution):

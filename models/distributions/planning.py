@@ -8,10 +8,10 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply
 
-from askwise.inference.lanes import NARROW, WIDE
-from askwise.inference.planning.whole import flatten, kernels
-from askwise.models.distributions.native import KernelOp
-from askwise.models.mdp import MDP
+from askwise.inference.kernels.lanes import NARROW, WIDE
+from askwise.inference.planning.for_samplers import flatten, kernels
+from askwise.models.distributions.kernel_op import KernelOp
+from askwise.models.worlds.mdp import MDP
 
 
 def optimal_q(mdp: MDP, rewards: Any, rationality: Any | None, count: int) -> Any:

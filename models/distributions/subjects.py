@@ -9,12 +9,12 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad, zero_grad
 
 from askwise.inference.arrays import Ints, Mask
-from askwise.inference.choice import log_choice
-from askwise.models.boltzmann import Boltzmann, Grid, check_user, is_symbolic
+from askwise.inference.bayes.choice import log_choice
 from askwise.models.distributions.planning import optimal_q
-from askwise.models.labels import arrange
-from askwise.models.mdp import MDP
-from askwise.models.rewards import check_shape
+from askwise.models.inputs.labels import arrange
+from askwise.models.people.boltzmann import Boltzmann, Grid, check_user, is_symbolic
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import check_shape
 
 _OPERATIONS = SimpleNamespace(
     # The maximum only keeps the softmax from overflowing, and cancels out of the gradient.

@@ -18,8 +18,8 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
-from askwise.inference.lookup import look_up
-from askwise.models.distributions.native import KernelOp
+from askwise.inference.bayes.lookup import look_up
+from askwise.models.distributions.kernel_op import KernelOp
 
 
 class LookUp(KernelOp):

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
 from askwise.models.domains.driving import driving
 from askwise.models.domains.grid import gridworld, park, slippery_grid, terrain_features
 from askwise.models.domains.puddle import puddle_world

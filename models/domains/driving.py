@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import sparse
 
 from askwise.inference.arrays import Seed
-from askwise.models import checks
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann
-from askwise.models.mdp import MDP
-from askwise.models.rewards import Linear
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks
+from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import Linear
 
 _LANES = ("left shoulder", "left lane", "middle lane", "right lane", "right shoulder")
 _STEERING = {"left": -1, "straight": 0, "right": 1}

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from askwise.inference.arrays import Seed
-from askwise.models import checks, limits
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann
-from askwise.models.layout import MOVES, Layout
-from askwise.models.mdp import MDP
-from askwise.models.rewards import Linear
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks, limits
+from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.worlds.layout import MOVES, Layout
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import Linear
 
 WALL, FLOOR, START = "#", ".", "S"
 

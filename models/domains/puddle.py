@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann
+from askwise.models.beliefs.belief import Belief
 from askwise.models.domains.grid import FLOOR, START, gridworld
-from askwise.models.rewards import Linear
+from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.worlds.rewards import Linear
 
 _SIZE, _LATTICE, _WIDTH = 21, (2, 6, 10, 14, 18), 3.0
 

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from askwise.inference.arrays import Seed
-from askwise.models import checks, limits
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann
-from askwise.models.mdp import MDP
-from askwise.models.rewards import check_belief_size
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs import checks, limits
+from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import check_belief_size
 
 
 def random_sparse(

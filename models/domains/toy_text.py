@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann
-from askwise.models.gym import gymnasium_reward, make_environment, read_dynamics
-from askwise.models.layout import Layout
-from askwise.models.mdp import MDP
-from askwise.models.rewards import Linear
+from askwise.models.beliefs.belief import Belief
+from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.worlds.gym import gymnasium_reward, make_environment, read_dynamics
+from askwise.models.worlds.layout import Layout
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import Linear
 
 
 def frozen_lake() -> Belief:

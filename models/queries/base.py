@@ -9,8 +9,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from askwise.inference.arrays import Ints, Mask
-from askwise.models import checks
-from askwise.models.mdp import MDP
+from askwise.models.inputs import checks
+from askwise.models.worlds.mdp import MDP
 
 
 class Person(Protocol):

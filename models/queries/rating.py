@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from askwise.models import checks
-from askwise.models.mdp import MDP
+from askwise.models.inputs import checks
 from askwise.models.queries.base import Person, Query
+from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)

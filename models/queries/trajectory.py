@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from askwise.models.mdp import MDP
 from askwise.models.queries.base import Person, Query
+from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import askwise as aw
-from askwise.models import limits
+from askwise.models.inputs import limits
 from fixtures import errands
 
 HEADER = ["state", "next_state", "reward"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from askwise.inference.bridge import log_ratio
+from askwise.inference.bayes.bridge import log_ratio
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.8])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from askwise.inference import loo
+from askwise.inference.bayes import loo
 
 
 @st.composite

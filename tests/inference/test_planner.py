@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import askwise as aw
+from askwise.inference.kernels.product import product
 from askwise.inference.planning.bracket import Bracket
 from askwise.inference.planning.screen import Screen
-from askwise.inference.product import product
 from oracles import optimal_q, worlds
 
 

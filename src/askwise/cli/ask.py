@@ -24,7 +24,7 @@ from askwise.files.events import Codec
 from askwise.files.journal import Journal, default_path
 from askwise.files.problem import Problem
 from askwise.files.text import Spellings, blaming, tidy
-from askwise.models.words import counted
+from askwise.models.inputs.words import counted
 
 
 @announcing_compilation()

@@ -13,10 +13,10 @@ from askwise.cli.maps import draw
 from askwise.cli.terminal import console, plain, print_json, table, working
 from askwise.files.events import Codec, fingerprint
 from askwise.files.problem import Problem, built_in_description, load_problem
-from askwise.models.boltzmann import Grid
 from askwise.models.domains import BUILT_IN
-from askwise.models.rewards import RewardSet
-from askwise.models.words import counted
+from askwise.models.inputs.words import counted
+from askwise.models.people.boltzmann import Grid
+from askwise.models.worlds.rewards import RewardSet
 
 _NAMED = 6
 

@@ -18,9 +18,9 @@ from askwise.evoi.person import SimulatedPerson
 from askwise.files.journal import Journal
 from askwise.files.problem import Problem
 from askwise.files.text import blaming
-from askwise.models.belief import Belief
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs.words import spelt_out
 from askwise.models.queries.base import Query
-from askwise.models.words import spelt_out
 
 
 @dataclass(frozen=True)

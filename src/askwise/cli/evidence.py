@@ -14,11 +14,11 @@ from askwise.files.choices import read_choices
 from askwise.files.problem import Problem, load_problem
 from askwise.files.text import Spellings, blaming, tidy
 from askwise.inference.arrays import Seed
-from askwise.models.belief import Belief
-from askwise.models.labels import Labels
-from askwise.models.mdp import MDP
-from askwise.models.record import Record
-from askwise.models.words import counted
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.words import counted
+from askwise.models.queries.record import Record
+from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ import xarray as xr
 from rich.padding import Padding
 
 from askwise import plots
+from askwise.assessment.checks.diagnosis import diagnose
+from askwise.assessment.report import Diagnosis
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.evidence import Evidence, learn, note_pooling, open_problem, read_evidence
 from askwise.cli.output import Output, writing
@@ -29,11 +31,9 @@ from askwise.cli.terminal import (
 )
 from askwise.cli.views import belief_json, feature_weights, hypotheses_view, route_words
 from askwise.files.problem import Problem
-from askwise.models.assessment.diagnosis import diagnose
-from askwise.models.assessment.report import Diagnosis
-from askwise.models.belief import Belief
-from askwise.models.rewards import check_belief_size
-from askwise.models.words import counted
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs.words import counted
+from askwise.models.worlds.rewards import check_belief_size
 
 _FILES = (
     "posterior.nc",

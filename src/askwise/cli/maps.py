@@ -9,9 +9,9 @@ from rich.text import Text
 
 from askwise.cli.terminal import plain
 from askwise.models.domains.grid import FLOOR, START, WALL
-from askwise.models.layout import Layout
-from askwise.models.mdp import MDP
-from askwise.models.words import spelt_out
+from askwise.models.inputs.words import spelt_out
+from askwise.models.worlds.layout import Layout
+from askwise.models.worlds.mdp import MDP
 
 YOU, _YOU_STYLE, _ROUTE_STYLE = "@", "bold black on bright_yellow", "bold bright_yellow"
 _COLOURS = ("magenta", "cyan", "red", "green", "blue", "yellow", "bright_magenta", "bright_cyan")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from askwise.cli.terminal import tell
-from askwise.models.words import spelt_out
+from askwise.models.inputs.words import spelt_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

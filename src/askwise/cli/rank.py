@@ -11,9 +11,9 @@ from askwise.cli.views import route_words
 from askwise.evoi.ranking import rank_queries
 from askwise.files.events import Codec
 from askwise.files.problem import Problem
+from askwise.models.inputs.words import counted
 from askwise.models.queries.rating import RatingQuery
 from askwise.models.queries.trajectory import TrajectoryQuery
-from askwise.models.words import counted
 
 _SHOWN = 10
 

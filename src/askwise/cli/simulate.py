@@ -14,7 +14,7 @@ from askwise.cli.output import writing
 from askwise.cli.terminal import console, number, print_json, table
 from askwise.evoi.experiment import simulate
 from askwise.evoi.strategies import resolve
-from askwise.models.words import counted
+from askwise.models.inputs.words import counted
 
 _STRATEGIES = ("emg-aqs", "active-sampling", "random")
 

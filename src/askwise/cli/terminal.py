@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from askwise.models.words import spelt_out
+from askwise.models.inputs.words import spelt_out
 
 
 def plain(value: Any, style: str = "") -> Text:

@@ -17,10 +17,10 @@ from askwise.cli.terminal import console, number, percent, print_json, table, wo
 from askwise.cli.views import uncertain_weights
 from askwise.files.text import blaming
 from askwise.inference.arrays import Ints
-from askwise.models import limits
-from askwise.models.belief import Belief
-from askwise.models.changing import ChangingBelief
-from askwise.models.record import Record
+from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.changing import ChangingBelief
+from askwise.models.inputs import limits
+from askwise.models.queries.record import Record
 from askwise.plots import canvas
 
 _RATES = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)

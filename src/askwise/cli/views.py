@@ -12,9 +12,9 @@ from rich.text import Text
 from askwise.cli.maps import terrain_at
 from askwise.cli.terminal import number, percent, table
 from askwise.files.problem import Problem
-from askwise.models.belief import Belief
-from askwise.models.draws import DrawnBelief
-from askwise.models.words import counted
+from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.draws import DrawnBelief
+from askwise.models.inputs.words import counted
 
 _BAR, _MOST_LEGS, _MOST_WEIGHTS = 20, 12, 20
 

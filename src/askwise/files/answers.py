@@ -11,8 +11,8 @@ from pydantic_core import from_json
 from askwise.files.events import FORMAT, VERSION, Codec, Event, Header, Line, fingerprint
 from askwise.files.settings import check_version, explain
 from askwise.files.text import FilePath, blaming
-from askwise.models.mdp import MDP
 from askwise.models.queries.base import Query
+from askwise.models.worlds.mdp import MDP
 
 _OPENING = f'{{"format": "{FORMAT}"'.encode()
 _FOREIGN = "it is not a file of answers saved by `askwise ask`"

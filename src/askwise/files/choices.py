@@ -5,7 +5,7 @@ import pandas as pd
 
 from askwise.files.tables import Table
 from askwise.files.text import FilePath
-from askwise.models.mdp import MDP
+from askwise.models.worlds.mdp import MDP
 
 
 def read_choices(path: FilePath, mdp: MDP) -> pd.DataFrame:

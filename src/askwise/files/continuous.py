@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from askwise.files.schema import Distribution
 from askwise.inference.arrays import Floats
-from askwise.models.mdp import MDP
+from askwise.models.worlds.mdp import MDP
 
 if TYPE_CHECKING:
     import pymc as pm

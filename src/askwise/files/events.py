@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from askwise.files.schema import Label, Number
 from askwise.files.text import Spellings
-from askwise.models.labels import Labels
-from askwise.models.mdp import MDP
+from askwise.models.inputs.labels import Labels
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query
 from askwise.models.queries.rating import RatingQuery
 from askwise.models.queries.trajectory import TrajectoryQuery
+from askwise.models.worlds.mdp import MDP
 
 FORMAT, VERSION = "askwise answers", 1
 

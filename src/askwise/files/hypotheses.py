@@ -16,9 +16,9 @@ from askwise.files.tables import Table
 from askwise.files.text import blaming, letters
 from askwise.files.world import World
 from askwise.inference.arrays import Floats, frozen
-from askwise.models import checks, limits
-from askwise.models.labels import Labels
-from askwise.models.rewards import RewardSet, check_belief_size
+from askwise.models.inputs import checks, limits
+from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.rewards import RewardSet, check_belief_size
 
 
 def build_rewards(

@@ -13,8 +13,8 @@ import platformdirs
 
 from askwise.files.answers import parse_answers
 from askwise.files.events import VERSION, Codec, Event, Header, fingerprint
-from askwise.models.mdp import MDP
 from askwise.models.queries.base import Query
+from askwise.models.worlds.mdp import MDP
 
 
 def default_path(problem: str) -> Path:

@@ -15,13 +15,13 @@ from askwise.files.settings import read_settings
 from askwise.files.text import FilePath, blaming
 from askwise.files.world import build_world
 from askwise.inference.arrays import Floats, Seed
-from askwise.models.belief import Belief
-from askwise.models.boltzmann import Boltzmann, Grid
+from askwise.models.beliefs.belief import Belief
 from askwise.models.domains import BUILT_IN
-from askwise.models.mdp import MDP
+from askwise.models.people.boltzmann import Boltzmann, Grid
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query
-from askwise.models.rewards import RewardSet, check_belief_size
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import RewardSet, check_belief_size
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from askwise.evoi.choice_sets import trajectory_queries
+from askwise.evoi.comparisons import trajectory_queries
 from askwise.files.schema import ActionQuestions, ComparisonQuestions, ProblemFile
 from askwise.files.text import Spellings, blaming
 from askwise.files.world import find_states
-from askwise.models.belief import Belief
-from askwise.models.labels import Labels
-from askwise.models.mdp import MDP
+from askwise.models.beliefs.belief import Belief
+from askwise.models.inputs.labels import Labels
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query
 from askwise.models.queries.rating import RatingQuery
+from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ import numpy as np
 from askwise.files.tables import Table
 from askwise.files.text import Spellings, blaming
 from askwise.inference.arrays import Floats, Ints
-from askwise.models import limits
-from askwise.models.labels import Labels
-from askwise.models.mdp import MDP
+from askwise.models.inputs import limits
+from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from askwise.files.text import ENCODING, blaming, letters, tidy
-from askwise.models import limits
+from askwise.models.inputs import limits
 
 type Rows = Iterator[tuple[int, list[str]]]
 

@@ -13,8 +13,8 @@ from askwise.files.numbers import ambiguous, parse_number
 from askwise.files.rows import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, open_sheet
 from askwise.files.text import FilePath, Spellings, letters, loosely, tidy
 from askwise.inference.arrays import Floats, Ints
-from askwise.models import limits
-from askwise.models.labels import Labels
+from askwise.models.inputs import limits
+from askwise.models.inputs.labels import Labels
 
 
 def read_table(

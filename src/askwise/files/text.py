@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from askwise.models.labels import Labels
+from askwise.models.inputs.labels import Labels
 
 type FilePath = str | os.PathLike[str]
 

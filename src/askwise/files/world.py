@@ -13,11 +13,11 @@ from askwise.files.schema import ProblemFile, Start
 from askwise.files.tables import Table
 from askwise.files.text import Spellings, blaming, tidy
 from askwise.inference.arrays import Floats, Ints, Mask
-from askwise.models import checks, limits
 from askwise.models.domains.grid import gridworld, terrain_features
-from askwise.models.gym import gymnasium_reward, make_environment
-from askwise.models.labels import Labels
-from askwise.models.mdp import MDP
+from askwise.models.inputs import checks, limits
+from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.gym import gymnasium_reward, make_environment
+from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from askwise.inference.arrays import Floats, Ints
-from askwise.models.layout import Layout
+from askwise.models.worlds.layout import Layout
 from askwise.plots import canvas
 
 _WALL, _FLOOR = "#", "."

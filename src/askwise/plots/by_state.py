@@ -14,11 +14,11 @@ from scipy.sparse.linalg import lsqr
 
 from askwise.evoi.ranking import rank_queries
 from askwise.inference.arrays import Floats, Ints
-from askwise.models.belief import Belief
-from askwise.models.layout import MOVES
-from askwise.models.mdp import MDP
+from askwise.models.beliefs.belief import Belief
 from askwise.models.queries.action import ActionQuery
-from askwise.models.solution import Solution
+from askwise.models.worlds.layout import MOVES
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.solution import Solution
 from askwise.plots import canvas
 from askwise.plots.board import Board
 

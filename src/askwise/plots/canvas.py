@@ -11,7 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from askwise.inference.arrays import Floats
-from askwise.models.words import spelt_out
+from askwise.models.inputs.words import spelt_out
 
 #: Text properties that keep matplotlib from reading a label as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

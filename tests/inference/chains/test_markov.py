@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from askwise.inference.chains import entries, markov
+from askwise.inference.chains import for_samplers, markov
 from chain_oracles import Enumeration, random_chain
 
-SOLVERS = [markov.stationary, lambda matrix: entries.stationary_and_response(matrix)[0]]
+SOLVERS = [markov.stationary, lambda matrix: for_samplers.stationary_and_response(matrix)[0]]
 
 
 @pytest.mark.parametrize("solve", SOLVERS)
@@ -37,7 +37,7 @@ def test_several_stationary_distributions_are_refused():
     transition = np.kron(np.eye(2), [[0.3, 0.7], [0.6, 0.4]])
     with pytest.raises(ValueError, match="2 groups"):
         markov.stationary(transition)
-    assert np.isnan(entries.stationary_and_response(transition)[0]).all()
+    assert np.isnan(for_samplers.stationary_and_response(transition)[0]).all()
 
 
 def test_prediction_multiplies_the_right_moves(rng):

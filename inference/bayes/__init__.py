@@ -1,0 +1,1 @@
+"""Probabilities of answers and of hypotheses."""

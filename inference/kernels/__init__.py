@@ -1,0 +1,1 @@
+"""What every kernel is built from: vectors, the compile cache and threads."""

@@ -1,0 +1,1 @@
+"""Kinds of belief, one to a module, and the contract that they share."""

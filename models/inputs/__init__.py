@@ -1,0 +1,1 @@
+"""The one door through which what users hand in is checked, and labels become positions."""

@@ -1,0 +1,1 @@
+"""Worlds, rewards in them, and the plan for one reward."""

@@ -1,0 +1,93 @@
+"""The optimal plan for one reward."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from askwise.inference.arrays import Floats, Ints
+from askwise.inference.planning.planner import Plans
+from askwise.models.inputs import checks
+from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import one_reward
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Optimal values, action values and policy, labelled by state."""
+
+    mdp: MDP
+    plans: Plans
+
+    @property
+    def values(self) -> pd.Series:
+        """The optimal value of each state."""
+        return pd.Series(self.plans.values[:, 0], self.mdp.state_labels.index, name="value")
+
+    @property
+    def q(self) -> pd.DataFrame:
+        """The value of each action: minus infinity where not allowed, and 0 in terminal states."""
+        q = np.where(self.mdp.is_terminal[:, None], 0.0, self.plans.q[..., 0])
+        return pd.DataFrame(q, self.mdp.state_labels.index, self.mdp.action_labels.index)
+
+    @property
+    def policy(self) -> pd.Series:
+        """The first of the best actions in each state. It means nothing in a terminal state."""
+        actions = self.mdp.action_labels.index.take(self.choices)
+        return pd.Series(actions, self.mdp.state_labels.index, name="action")
+
+    @property
+    def error(self) -> float:
+        """A bound on the error of every value."""
+        return float(self.plans.error[0])
+
+    @functools.cached_property
+    def choices(self) -> Ints:
+        """The policy as action positions."""
+        return first_best(self.plans.q[..., 0], self.error)
+
+    def route(self, state: Any = None, steps: int = 100) -> list[tuple[Any, Any]]:
+        """The (state, action) pairs that the policy follows if the likeliest outcome always occurs.
+
+        The route ends on reaching a terminal state, on coming back to a state, or after `steps`.
+        """
+        mdp, here = self.mdp, int(self.mdp.distribution(state).argmax())
+        taken: dict[int, int] = {}
+        while here not in taken and not mdp.is_terminal[here] and len(taken) < steps:
+            taken[here] = self.choices[here]
+            successors, chances = mdp.outcomes(here, taken[here])
+            # Among equally likely outcomes, show the one that the action is aiming for.
+            here = int(
+                successors[np.lexsort((self.plans.values[successors, 0], chances.round(9)))[-1]]
+            )
+        return [(mdp.states[state], mdp.actions[action]) for state, action in taken.items()]
+
+    def __repr__(self) -> str:
+        value = self.mdp.start @ self.plans.values[:, 0]
+        return f"Solution(value {value:.6g} from the start, error at most {self.error:.1g})"
+
+
+def first_best(q: Floats, error: Floats | float) -> Ints:
+    """Pick the first action of `q` (S, A, ...) that is best to within the error of the values."""
+    return (q >= q.max(axis=1, keepdims=True) - 2 * error).argmax(axis=1)
+
+
+def solve(mdp: MDP, reward: Any, soft: float | None = None) -> Solution:
+    """Find the optimal values and policy, as exactly as floating point allows.
+
+    Parameters
+    ----------
+    mdp
+        The world.
+    reward : (S,) or (S, A)
+        Paid for acting in a state. A dict by state label leaves the other states at 0.
+    soft
+        A rationality, to plan with the soft (log-sum-exp) backup.
+    """
+    column = one_reward(mdp, reward).reshape(-1, 1)
+    if soft is not None and checks.number("soft", soft, 0) == 0:
+        raise ValueError("the soft backup needs a rationality above 0")
+    rationality = None if soft in (None, np.inf) else np.array([soft], float)
+    return Solution(mdp, mdp.planner.solve(lambda _: column, 1, rationality))

@@ -1,0 +1,199 @@
+"""Whether the model explains the answers, and which answers it explains least."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp, ndtr, xlogy
+
+from askwise.assessment.report import Finding
+from askwise.assessment.scoring.exact import held_out_answers
+from askwise.inference.arrays import Floats, Ints
+from askwise.inference.chains.passes import filter_states
+from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.changing import ChangingBelief
+from askwise.models.inputs.words import counted
+from askwise.models.queries.action import ActionQuery
+from askwise.models.queries.record import Record
+
+_ALARM = 0.01  # How often a check may warn about a model that is right.
+_NOTABLE = 0.05
+_NAMED = 3
+_BUDGET = 4_000_000  # Counts to simulate in all.
+_BLOCK = 200_000
+_ENOUGH_FOR_TAILS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Answered:
+    """Answers beside what J weighted cases predict for them.
+
+    Attributes
+    ----------
+    rows, given : (n,)
+        Each answer's row of the table, and its position in that row.
+    tables
+        Gives the table a piece at a time: some rows, and their log-probabilities (rows, A, J).
+    weights : (J,)
+    log_predictive : (n,)
+        Each answer's log-probability, judged without that answer.
+    record
+        The questions and answers by name, if they are known.
+    """
+
+    rows: Ints
+    given: Ints
+    tables: Callable[[], Iterable[tuple[Ints, Floats]]]
+    weights: Floats
+    log_predictive: Floats
+    record: Record | None
+
+    @classmethod
+    def of_belief(cls, belief: Belief) -> Self:
+        """The answers in a belief's history."""
+        record, hypotheses = belief.history, belief.hypotheses
+        if isinstance(belief, ChangingBelief):
+            table = _forecasts(belief)[..., None]
+            return cls.of_draws(np.arange(len(record)), record.given, table, np.ones(1), record)
+        if belief.sampled:
+            table = hypotheses.answer_table(record.queries)
+            return cls.of_draws(record.asked, record.given, table, belief.weights, record)
+        return cls(
+            record.asked,
+            record.given,
+            lambda: hypotheses.tables(record.queries),
+            belief.weights,
+            held_out_answers(belief)[0],
+            record,
+        )
+
+    @classmethod
+    def of_draws(
+        cls, rows: Ints, given: Ints, table: Floats, weights: Floats, record: Record | None
+    ) -> Self:
+        """Answers that posterior draws have seen. Reweighting the draws takes each one back."""
+        table, weights = table[..., weights > 0], weights[weights > 0]
+        steps, pairs = pd.factorize(rows * table.shape[1] + given)
+        terms = table.reshape(-1, len(weights))[pairs]
+        predictive = -logsumexp(-terms, axis=1, b=weights)[steps]
+        pieces = [(np.arange(len(table)), table)]
+        return cls(rows, given, lambda: pieces, weights, predictive, record)
+
+
+def adequacy(answered: Answered, rng: np.random.Generator) -> Finding:
+    """A posterior predictive check: do people who follow the model stray from it this far?
+
+    The measure is the deviance of the counts of answers to each question, which also sees a
+    person who is more consistent than the model allows.
+    """
+    rows, given, count = answered.rows, answered.given, len(answered.rows)
+    n_rows, width = rows.max() + 1, given.max() + 1
+    counts = np.bincount(rows * width + given, minlength=n_rows * width).reshape(n_rows, width)
+    replicates = int(np.clip(_BUDGET // counts.size, 20, 2000))
+    cases = rng.choice(len(answered.weights), replicates, p=answered.weights)
+    excess = np.zeros(replicates)
+    for positions, table in answered.tables():
+        size = max(_BLOCK // (table.shape[1] * replicates), 1)
+        for block in (slice(first, first + size) for first in range(0, len(table), size)):
+            seen = np.zeros(table[block].shape[:2], int)
+            seen[:, :width] = counts[positions[block], : table.shape[1]]
+            totals = seen.sum(axis=1, keepdims=True)
+            logs = table[block][..., cases].transpose(0, 2, 1)
+            chances = np.exp(logs)
+            simulated = rng.multinomial(totals, chances / chances.sum(axis=-1, keepdims=True))
+            excess += _deviance(seen[:, None], logs) - _deviance(simulated, logs)
+
+    if replicates >= _ENOUGH_FOR_TAILS:
+        p_value = float((excess <= 1e-9 * count).mean())
+    else:  # So many questions add up to something normal.
+        p_value = float(ndtr(-excess.mean() / max(excess.std(), 1e-300)))
+    predicted, guessing = answered.log_predictive.sum(), -np.log(_options(answered)).sum()
+    typical, guess = np.exp(predicted / count), np.exp(guessing / count)
+    scores = (
+        f"A typical answer has probability {_chance(typical)}, and {_chance(guess)} by guessing."
+    )
+    # A rationality near 0 fits random answers well, and explains nothing.
+    guesswork = count >= 30 and guess < 1 and predicted < guessing + 1
+    if p_value < _ALARM:
+        message = (
+            f"No hypothesis explains the {counted(count, 'answer')}: under {_ALARM:.0%} of people "
+            f"who follow the model stray this far from it. {scores} A reward may be missing, the "
+            "rationality may be wrong, or the person may have changed."
+        )
+    elif guesswork:
+        message = f"The model predicts the {count:,} answers no better than chance. {scores}"
+    else:
+        message = f"The model can explain the {counted(count, 'answer')}. {scores}"
+    details = {"typical_probability": typical, "guessing_probability": guess}
+    alarm = p_value < _ALARM or guesswork
+    return Finding.of("fit", alarm, message, answers=count, p_value=p_value, **details)
+
+
+def surprises(answered: Answered) -> Finding:
+    """Name the least expected answers, and warn if one is too rare for this many."""
+    record, predictive = answered.record, answered.log_predictive
+    rows = answered.rows if record is None else record.asked
+    pairs = rows * (answered.given.max() + 1) + answered.given
+    notable = np.flatnonzero(predictive < np.log(_NOTABLE))
+    notable = notable[np.argsort(predictive[notable], kind="stable")]
+    steps = notable[~pd.Index(pairs[notable]).duplicated()][:_NAMED]
+    if not len(steps):
+        return Finding.of(
+            "surprises", False, f"No answer had a probability under {_NOTABLE}.", answers=[]
+        )
+
+    alarm = predictive[steps[0]] < np.log(_ALARM / len(rows))
+    lines = ["Some answers are too unlikely to be chance:" if alarm else "The least expected:"]
+    named = []
+    for step in steps.tolist():
+        question, answer = record.pair(step) if record else (None, int(answered.given[step]))
+        chance, times = np.exp(predictive[step]), int((pairs == pairs[step]).sum())
+        lines.append(
+            f"answer {step}, {answer!r}{f' to {question}' * (question is not None)}, had "
+            f"probability {_chance(chance)}{f' (given {times:,} times)' * (times > 1)}"
+        )
+        words = {"question": question and str(question), "answer": str(answer)}
+        named.append({"position": step, **words, "probability": chance, "times": times})
+    return Finding.of("surprises", alarm, "\n".join(lines), answers=named)
+
+
+def _deviance(counts: np.ndarray, logs: Floats) -> Floats:
+    """Half the deviance (R,) of counts (rows, R, A), but for a term that only the totals set."""
+    return (xlogy(counts, counts) - counts * np.maximum(logs, -1e100)).sum(axis=(0, 2))
+
+
+def _options(answered: Answered) -> Ints:
+    """How many answers were on offer each time."""
+    if (record := answered.record) is None:
+        [(_, table)] = answered.tables()
+        return np.isfinite(table).any(axis=-1).sum(axis=1)[answered.rows]
+    mdp, allowed = record.mdp, record.mdp.allowed.sum(axis=1)
+    options = [
+        allowed[mdp.state_labels.position(query.state)]
+        if isinstance(query, ActionQuery)
+        else len(query.answers(mdp))
+        for query in record.queries
+    ]
+    return np.array(options)[record.asked]
+
+
+def _forecasts(belief: ChangingBelief) -> Floats:
+    """The log-probability (n, A) of each possible answer, given the answers before it."""
+    history, (initial, moves, terms, lengths) = belief.history, belief._chain()
+    expected = np.roll(filter_states(initial, moves, terms, lengths) @ moves, 1, axis=0)
+    expected[[start for start in belief.starts if start < belief.now]] = initial
+    expected, table = (
+        expected[belief.times],
+        np.exp(belief.hypotheses.answer_table(history.queries)),
+    )
+    chances = [np.einsum("nk,nk->n", one[history.asked], expected) for one in table.swapaxes(0, 1)]
+    with np.errstate(divide="ignore"):
+        return np.log(np.column_stack(chances))
+
+
+def _chance(probability: float) -> str:
+    if probability >= 0.001:
+        return f"{probability:.2g}"
+    return f"{probability:.0e}" if probability > 0 else "under 1e-300"
