@@ -13,8 +13,9 @@ from rich.text import Text
 
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.conversation import Conversation
-from askwise.cli.evidence import check_distinct, find_state, learn, open_problem, read_evidence
 from askwise.cli.maps import draw
+from askwise.cli.options import AskOptions
+from askwise.cli.reading import check_distinct, find_state, learn, open_problem, read_recorded
 from askwise.cli.terminal import console, number, paragraphs, plain, print_json, tell
 from askwise.cli.views import belief_json, belief_view, route_words
 from askwise.evoi.interview import Interview
@@ -28,52 +29,38 @@ from askwise.models.inputs.words import counted
 
 
 @announcing_compilation()
-def run(
-    source: str,
-    *,
-    answers: Path | None,
-    choices: Path | None,
-    subject: str | None,
-    state: str | None,
-    questions: int | None,
-    regret: float | None,
-    strategy: str,
-    undo: bool,
-    simulate: bool,
-    truth: str | None,
-    seed: int | None,
-    as_json: bool,
-) -> None:
-    """Interview a person. With `as_json`, the conversation goes to stderr."""
-    chooser, rng = resolve(strategy), np.random.default_rng(seed)
-    problem = open_problem(source)
-    here = find_state(problem.mdp, state)
-    evidence = read_evidence(problem.mdp, choices, None, subject)
-    check_distinct(choices, answers)
-    with _saving(problem, answers, simulate) as journal:
+def run(options: AskOptions) -> None:
+    """Interview a person. With ``--json``, the conversation goes to stderr."""
+    chooser, rng = resolve(options.strategy), np.random.default_rng(options.seed)
+    problem = open_problem(options.problem)
+    here = find_state(problem.mdp, options.state)
+    recorded = read_recorded(problem.mdp, options.choices, None, options.subject)
+    check_distinct(options.choices, options.answers)
+    with _saving(problem, options.answers, options.simulated) as journal:
         # The same draws on every run, so that a resumed interview goes on as it would have.
-        belief = learn(problem, evidence, seed or 0)
+        belief = learn(problem, recorded, options.seed or 0)
         interview = Interview(
             belief,
             problem.queries(belief, here),
             here,
             strategy=chooser,
-            regret=regret,
-            max_questions=questions,
+            regret=options.regret,
+            max_questions=options.questions,
             random_seed=rng,
         )
         person = None
-        if simulate:
+        if options.simulated:
             with blaming("--truth"):
-                held = truth and Spellings(belief.hypotheses.rewards.labels).label(tidy(truth))
+                names = Spellings(belief.hypotheses.rewards.labels)
+                held = options.truth and names.label(tidy(options.truth))
             person = SimulatedPerson(belief, held, rng)
-        talk = Conversation(problem, interview, console(stderr=as_json), journal, person)
+        talk = Conversation(problem, interview, console(stderr=options.json), journal, person)
         talk.replay()
         _welcome(talk)
-        if undo:
+        if options.undo:
             talk.undo()
         reason = talk.run()
-        if as_json:
+        if options.json:
             print_json(_result(talk, reason))
         else:
             _conclude(talk, reason)

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from askwise.cli.compiling import announcing_compilation
-from askwise.cli.evidence import read_evidence
 from askwise.cli.maps import draw
+from askwise.cli.options import CheckOptions
+from askwise.cli.reading import read_recorded
 from askwise.cli.terminal import console, plain, print_json, table, working
 from askwise.files.events import Codec, fingerprint
 from askwise.files.problem import Problem, built_in_description, load_problem
@@ -22,20 +22,20 @@ _NAMED = 6
 
 
 @announcing_compilation()
-def run(source: str | None, *, choices: Path | None, answers: Path | None, as_json: bool) -> None:
+def run(options: CheckOptions) -> None:
     """Load everything that was named, which finds any fault, and say what it holds."""
-    if source is None:
-        if choices or answers:
+    if options.problem is None:
+        if options.choices or options.answers:
             raise ValueError("name the PROBLEM that those files belong to")
-        _list_built_in(as_json)
+        _list_built_in(options.json)
         return
     with working("Reading the problem"):
-        problem = load_problem(source)
+        problem = load_problem(options.problem)
     facts = _facts(problem)
-    if choices or answers:
-        evidence = read_evidence(problem.mdp, choices, answers)
-        facts |= {"observations": len(evidence.record), "subjects": evidence.subjects}
-    if as_json:
+    if options.choices or options.answers:
+        recorded = read_recorded(problem.mdp, options.choices, options.answers)
+        facts |= {"observations": len(recorded.record), "subjects": recorded.subjects}
+    if options.json:
         print_json(facts)
         return
     screen = console()

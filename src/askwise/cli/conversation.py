@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.rule import Rule
 from rich.text import Text
 
-from askwise.cli.evidence import allows
 from askwise.cli.prompts import Option, Prompt, prompt_for
+from askwise.cli.reading import allows
 from askwise.cli.terminal import describe, number, plain, tell, working
 from askwise.cli.views import belief_view
 from askwise.evoi.interview import Interview

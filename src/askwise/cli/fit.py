@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,9 @@ from askwise import plots
 from askwise.assessment.checks.diagnosis import diagnose
 from askwise.assessment.report import Diagnosis
 from askwise.cli.compiling import announcing_compilation
-from askwise.cli.evidence import Evidence, learn, note_pooling, open_problem, read_evidence
+from askwise.cli.options import FitOptions
 from askwise.cli.output import Output, writing
+from askwise.cli.reading import Recorded, learn, note_pooling, open_problem, read_recorded
 from askwise.cli.terminal import (
     console,
     number,
@@ -49,7 +49,7 @@ _HEADINGS = {"eti89_lb": "5.5%", "eti89_ub": "94.5%"}
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fitted:
     """The posterior in each of the forms that the output needs.
 
     Attributes
@@ -65,55 +65,44 @@ class Fit:
 
 
 @announcing_compilation()
-def run(
-    source: str,
-    *,
-    choices: Path | None,
-    answers: Path | None,
-    subject: str | None,
-    draws: int,
-    target_accept: float,
-    out: Path | None,
-    force: bool,
-    seed: int,
-    as_json: bool,
-) -> None:
+def run(options: FitOptions) -> None:
     """Fit, diagnose, and print and write the results."""
-    problem = open_problem(source)
-    evidence = read_evidence(problem.mdp, choices, answers, subject).require_some()
-    with writing("fit", out, _FILES, force) as output:
+    problem = open_problem(options.problem)
+    recorded = read_recorded(problem.mdp, options.choices, options.answers, options.subject)
+    recorded.require_some()
+    with writing("fit", options.out, _FILES, options.force) as output:
         if problem.continuous:
-            fit = _sample(problem, evidence, draws, target_accept, seed)
+            fit = _sample(problem, recorded, options.draws, options.target_accept, options.seed)
         else:
-            fit = _enumerate(problem, evidence, draws, seed)
+            fit = _enumerate(problem, recorded, options.draws, options.seed)
         with working("Writing the results"):
             _write(fit, output)
-        if as_json:
-            print_json(_result(fit, evidence, output))
+        if options.json:
+            print_json(_result(fit, recorded, output))
         else:
-            _show(fit, problem, evidence)
+            _show(fit, problem, recorded)
 
 
-def _enumerate(problem: Problem, evidence: Evidence, draws: int, seed: int) -> Fit:
-    belief = learn(problem, evidence, seed)
+def _enumerate(problem: Problem, recorded: Recorded, draws: int, seed: int) -> Fitted:
+    belief = learn(problem, recorded, seed)
     with working("Checking the fit"):
         summary = belief.probabilities.sort_values(ascending=False, kind="stable").to_frame()
-        return Fit(
+        return Fitted(
             belief, belief.to_datatree(draws, seed), summary, diagnose(belief, random_seed=seed)
         )
 
 
 def _sample(
-    problem: Problem, evidence: Evidence, draws: int, target_accept: float, seed: int
-) -> Fit:
+    problem: Problem, recorded: Recorded, draws: int, target_accept: float, seed: int
+) -> Fitted:
     import arviz_stats
     import pymc as pm
 
     from askwise.models.distributions.choices import Answers
 
-    mdp, record = problem.mdp, evidence.record
+    mdp, record = problem.mdp, recorded.record
     check_belief_size(mdp, _CHAINS * draws)
-    note_pooling(evidence)
+    note_pooling(recorded)
     tell("Compiling the model, then sampling.")
     model, user = problem.model()
     queries, given = zip(*record, strict=True)
@@ -145,7 +134,7 @@ def _sample(
             "variable"
         )
         report = diagnose(tree, mdp, "reward", user, model=model, random_seed=seed)
-        return Fit(Belief.from_draws(mdp, tree, "reward", user), tree, summary, report)
+        return Fitted(Belief.from_draws(mdp, tree, "reward", user), tree, summary, report)
 
 
 @contextlib.contextmanager
@@ -158,7 +147,7 @@ def _exit_on_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
-def _write(fit: Fit, output: Output) -> None:
+def _write(fit: Fitted, output: Output) -> None:
     fit.tree.to_netcdf(output.folder / "posterior.nc", engine="h5netcdf")
     output.table("summary.csv", fit.summary.reset_index())
     (output.folder / "diagnosis.txt").write_text(f"{fit.diagnosis}\n", encoding="utf-8")
@@ -170,10 +159,10 @@ def _write(fit: Fit, output: Output) -> None:
         plots.policy(fit.belief, ax=ax)
 
 
-def _result(fit: Fit, evidence: Evidence, output: Output) -> dict[str, Any]:
+def _result(fit: Fitted, recorded: Recorded, output: Output) -> dict[str, Any]:
     sampled = {"summary": fit.summary.to_dict("index")}
     return {
-        "observations": len(evidence.record),
+        "observations": len(recorded.record),
         **belief_json(fit.belief),
         **(sampled if fit.belief.sampled else {"log_evidence": fit.belief.log_evidence}),
         "diagnosis": fit.diagnosis.to_dict(),
@@ -181,9 +170,9 @@ def _result(fit: Fit, evidence: Evidence, output: Output) -> dict[str, Any]:
     }
 
 
-def _show(fit: Fit, problem: Problem, evidence: Evidence) -> None:
+def _show(fit: Fitted, problem: Problem, recorded: Recorded) -> None:
     screen, belief = console(), fit.belief
-    screen.print(plain(f"{problem.title}: {counted(len(evidence.record), 'observation')}", "bold"))
+    screen.print(plain(f"{problem.title}: {counted(len(recorded.record), 'observation')}", "bold"))
     if belief.sampled:
         shown = fit.summary[["mean", "sd", *_HEADINGS, "ess_bulk", "r_hat"]].rename(
             columns=_HEADINGS

@@ -1,18 +1,19 @@
 """``askwise init``."""
 
 import shlex
-from pathlib import Path
 
+from askwise.cli.options import InitOptions
 from askwise.cli.templates import TEMPLATES
 from askwise.cli.terminal import console, plain
 
 
-def run(folder: Path, kind: str) -> None:
-    """Write an example into `folder`. A name that ends in ``.toml`` is the problem file's own."""
+def run(options: InitOptions) -> None:
+    """Write an example into a folder. A name that ends in ``.toml`` is the problem file's own."""
+    folder = options.folder
     problem = folder if folder.suffix.lower() == ".toml" else folder / "problem.toml"
     files = {
         problem if name == "problem.toml" else problem.with_name(name): text
-        for name, text in TEMPLATES[kind].items()
+        for name, text in TEMPLATES[options.kind].items()
     }
     if taken := [str(path) for path in files if path.exists() or path.is_symlink()]:
         raise FileExistsError(f"nothing was written, as that would replace {', '.join(taken)}")

@@ -1,11 +1,11 @@
 """``askwise rank``."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 from askwise.cli.compiling import announcing_compilation
-from askwise.cli.evidence import find_state, learn, open_problem, read_evidence
+from askwise.cli.options import RankOptions
+from askwise.cli.reading import find_state, learn, open_problem, read_recorded
 from askwise.cli.terminal import console, number, print_json, table
 from askwise.cli.views import route_words
 from askwise.evoi.ranking import rank_queries
@@ -19,29 +19,21 @@ _SHOWN = 10
 
 
 @announcing_compilation()
-def run(
-    source: str,
-    *,
-    choices: Path | None,
-    answers: Path | None,
-    subject: str | None,
-    state: str | None,
-    top: int | None,
-    dask: str | None,
-    seed: int,
-    as_json: bool,
-) -> None:
+def run(options: RankOptions) -> None:
     """Value every question on offer, and print the best."""
-    problem = open_problem(source)
-    here = find_state(problem.mdp, state)
-    belief = learn(problem, read_evidence(problem.mdp, choices, answers, subject), seed)
+    problem = open_problem(options.problem)
+    here = find_state(problem.mdp, options.state)
+    recorded = read_recorded(problem.mdp, options.choices, options.answers, options.subject)
+    belief = learn(problem, recorded, options.seed)
     queries = problem.queries(belief, here)
-    ranking = rank_queries(belief, queries, here, executor=dask, progressbar=sys.stderr.isatty())
-    if as_json:
-        print_json([_entry(**row) for row in ranking[:top].to_dict("records")])
+    ranking = rank_queries(
+        belief, queries, here, executor=options.dask, progressbar=sys.stderr.isatty()
+    )
+    if options.json:
+        print_json([_entry(**row) for row in ranking[: options.top].to_dict("records")])
         return
 
-    best = ranking[: top or _SHOWN]
+    best = ranking[: options.top or _SHOWN]
     columns = {"evoi": "EVOI", "mcse": "Std. error", "cost": "Cost", "information_gain": "Nats"}
     shown = [name for name in columns if name in best and (name != "cost" or ranking[name].any())]
     rows = [

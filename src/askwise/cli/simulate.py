@@ -2,15 +2,14 @@
 
 import sys
 from dataclasses import replace
-from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
 from askwise import plots
 from askwise.cli.compiling import announcing_compilation
-from askwise.cli.evidence import find_state, learn, open_problem, read_evidence
+from askwise.cli.options import SimulateOptions
 from askwise.cli.output import writing
+from askwise.cli.reading import find_state, learn, open_problem, read_recorded
 from askwise.cli.terminal import console, number, print_json, table
 from askwise.evoi.experiment import simulate
 from askwise.evoi.strategies import resolve
@@ -20,49 +19,37 @@ _STRATEGIES = ("emg-aqs", "active-sampling", "random")
 
 
 @announcing_compilation()
-def run(
-    source: str,
-    *,
-    strategies: list[str] | None,
-    questions: int,
-    trials: int,
-    method: Literal["auto", "exact", "trials"],
-    rationality: float | None,
-    state: str | None,
-    checkpoint: Path | None,
-    dask: str | None,
-    out: Path | None,
-    force: bool,
-    seed: int,
-    as_json: bool,
-) -> None:
+def run(options: SimulateOptions) -> None:
     """Run the experiment, and print and write its results."""
-    named = {name: resolve(name) for name in strategies or _STRATEGIES}
-    problem = open_problem(source)
-    here = find_state(problem.mdp, state)
-    with writing("simulate", out, ("losses.csv", "losses.png"), force) as output:
-        belief = learn(problem, read_evidence(problem.mdp, None, None), seed)
+    named = {name: resolve(name) for name in options.strategy or _STRATEGIES}
+    problem = open_problem(options.problem)
+    here = find_state(problem.mdp, options.state)
+    person = None
+    if options.rationality is not None:
+        person = replace(problem.user, rationality=options.rationality)
+    with writing("simulate", options.out, ("losses.csv", "losses.png"), options.force) as output:
+        belief = learn(problem, read_recorded(problem.mdp, None, None), options.seed)
         results = simulate(
             belief,
             named,
-            questions,
+            options.questions,
             queries=problem.queries(belief, here),
             state=here,
-            person=None if rationality is None else replace(problem.user, rationality=rationality),
-            method=method,
-            trials=trials,
-            random_seed=seed,
-            executor=dask,
-            checkpoint=checkpoint,
+            person=person,
+            method=options.method,
+            trials=options.trials,
+            random_seed=options.seed,
+            executor=options.dask,
+            checkpoint=options.checkpoint,
             progressbar=sys.stderr.isatty(),
         )
         output.table("losses.csv", results)
         with output.plot("losses.png") as ax:
             plots.loss_curves(results, ax=ax)
-        if as_json:
+        if options.json:
             print_json(results.to_dict("records"))
         else:
-            _show(results, trials)
+            _show(results, options.trials)
 
 
 def _show(results: pd.DataFrame, trials: int) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,9 @@ from scipy.special import logsumexp
 
 from askwise import plots
 from askwise.cli.compiling import announcing_compilation
-from askwise.cli.evidence import Evidence, open_problem, read_evidence
+from askwise.cli.options import TrackOptions
 from askwise.cli.output import Output, writing
+from askwise.cli.reading import Recorded, open_problem, read_recorded
 from askwise.cli.terminal import console, number, percent, print_json, table, working
 from askwise.cli.views import uncertain_weights
 from askwise.files.text import blaming
@@ -42,14 +42,14 @@ class History:
     steps: pd.DataFrame
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "History":
-        steps = pd.DataFrame(index=range(len(evidence.record)))
-        if evidence.choices is not None:
-            steps = evidence.choices.reset_index()
+    def of(cls, recorded: Recorded) -> "History":
+        steps = pd.DataFrame(index=range(len(recorded.record)))
+        if recorded.choices is not None:
+            steps = recorded.choices.reset_index()
         who = pd.factorize(steps["subject"])[0] if "subject" in steps else np.zeros(len(steps), int)
         steps["step"] = steps.groupby(who).cumcount() + 1
         order = np.argsort(who, kind="stable")
-        return cls(evidence.record.take(order), steps.iloc[order].reset_index(drop=True))
+        return cls(recorded.record.take(order), steps.iloc[order].reset_index(drop=True))
 
     @property
     def starts(self) -> Ints:
@@ -65,26 +65,18 @@ class History:
 
 
 @announcing_compilation()
-def run(
-    source: str,
-    choices: Path,
-    *,
-    subject: str | None,
-    switch_rate: float | None,
-    out: Path | None,
-    force: bool,
-    seed: int,
-    as_json: bool,
-) -> None:
+def run(options: TrackOptions) -> None:
     """Follow the reward through a history, and print and write what was found."""
-    problem = open_problem(source)
-    history = History.of(read_evidence(problem.mdp, choices, None, subject).require_some())
-    with writing("track", out, ("track.csv", "track.png"), force) as output:
-        with working("Following the history"), blaming(choices):
-            belief = problem.belief(seed)
+    problem = open_problem(options.problem)
+    recorded = read_recorded(problem.mdp, options.choices, None, options.subject)
+    recorded.require_some()
+    history = History.of(recorded)
+    with writing("track", options.out, ("track.csv", "track.png"), options.force) as output:
+        with working("Following the history"), blaming(options.choices):
+            belief = problem.belief(options.seed)
             steps, cases = len(history.record), len(belief.hypotheses)
             limits.check_size("following this history", steps=steps, hypotheses=cases, copies=4)
-            rates = _RATES if switch_rate is None else (switch_rate,)
+            rates = _RATES if options.switch_rate is None else (options.switch_rate,)
             fits = [history.follow(belief, rate) for rate in rates]
             scores = [fit.log_evidence for fit in fits]
             best = int(np.argmax(scores))
@@ -92,7 +84,7 @@ def run(
             support = logsumexp(scores, b=1 / len(rates)) - _static_evidence(belief, history)
             describe = _weights if belief.sampled else _hypotheses
             periods = describe(belief, fits[best], history, output)
-        if as_json:
+        if options.json:
             found = {"switch_rate": rates[best], "log_evidence": scores[best]}
             print_json(
                 {**found, "log_bayes_factor": support, "periods": periods, "folder": output.folder}

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Recorded:
     """Recorded choices and then saved answers.
 
     Attributes
@@ -42,11 +42,10 @@ class Evidence:
             return []
         return list(self.choices["subject"].unique())
 
-    def require_some(self) -> Self:
+    def require_some(self) -> None:
         """Refuse files that hold nothing to learn from."""
         if not len(self.record):
             raise ValueError(f"{self.source}: it holds no answers")
-        return self
 
 
 def open_problem(source: str) -> Problem:
@@ -60,9 +59,9 @@ def open_problem(source: str) -> Problem:
     return problem
 
 
-def read_evidence(
+def read_recorded(
     mdp: MDP, choices: Path | None, answers: Path | None, subject: str | None = None
-) -> Evidence:
+) -> Recorded:
     """Read both kinds of file. A ``.jsonl`` file given as `choices` holds saved answers."""
     source = " and ".join(str(path) for path in (choices, answers) if path)
     saved, table, record = [answers] if answers else [], None, Record.of(mdp)
@@ -83,7 +82,7 @@ def read_evidence(
         record = Record.of_actions(mdp, table["state"], table["action"])
     for path in saved:
         record += Record.of(mdp, read_answers(path, mdp))
-    return Evidence(record, table, source)
+    return Recorded(record, table, source)
 
 
 def check_distinct(choices: Path | None, answers: Path | None) -> None:
@@ -92,20 +91,20 @@ def check_distinct(choices: Path | None, answers: Path | None) -> None:
         raise ValueError(f"{answers} is given twice, so each answer would count double")
 
 
-def learn(problem: Problem, evidence: Evidence, random_seed: Seed) -> Belief:
-    """The problem's belief, after the evidence."""
-    note_pooling(evidence)
+def learn(problem: Problem, recorded: Recorded, random_seed: Seed) -> Belief:
+    """The problem's belief, after what was recorded."""
+    note_pooling(recorded)
     with working("Sampling the weights" if problem.continuous else "Planning for each hypothesis"):
         belief = problem.belief(random_seed)
-        if not len(evidence.record):
+        if not len(recorded.record):
             return belief
-        with blaming(evidence.source):
-            return belief.observe_record(evidence.record)
+        with blaming(recorded.source):
+            return belief.observe_record(recorded.record)
 
 
-def note_pooling(evidence: Evidence) -> None:
+def note_pooling(recorded: Recorded) -> None:
     """Say when several people's choices are taken to share one reward."""
-    if len(subjects := evidence.subjects) > 1:
+    if len(subjects := recorded.subjects) > 1:
         tell(f"Finding one reward for {counted(len(subjects), 'subject')}; --subject picks one.")
 
 
