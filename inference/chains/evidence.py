@@ -11,20 +11,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from askwise.inference.arrays import Floats, Ints, frozen
-from askwise.inference.chains.blocks import Width, block_count, lane_max, load, splat, store
+from askwise.inference.chains.blocks import Width, block_count
 from askwise.inference.chains.elementary import exp
-from askwise.inference.kernels.compiled import subroutine
-from askwise.inference.kernels.lanes import if_greater, maximum
+from askwise.inference.kernels.compiled import read_only, subroutine
+from askwise.inference.kernels.lanes import (
+    constant,
+    if_greater,
+    lane_max,
+    maximum,
+    read_block,
+    write_block,
+)
 
 #: The least that a likelihood other than 0 may be, relative to the best at its step.
 FAINTEST = 1e-160
 
 _WINDOW = 2048  # floats
-
-
-def _readable(array: ArrayLike, dtype: type) -> np.ndarray:
-    # numba compiles once for writable arrays and again for read-only ones.
-    return frozen(np.ascontiguousarray(array, dtype).view())
 
 
 class Evidence(NamedTuple):
@@ -37,7 +39,7 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, table: ArrayLike, rows: ArrayLike | None = None) -> "Evidence":
         """Step t has ``table[t]``, or ``table[rows[t]]`` so that what repeats is stored once."""
-        logs, picks = _readable(table, float), _readable([] if rows is None else rows, np.intp)
+        logs, picks = read_only(table), read_only([] if rows is None else rows, np.intp)
         if logs.ndim != 2 or picks.ndim != 1:
             raise ValueError(f"log-likelihoods must have shape (time, states), not {logs.shape}")
         if not logs.size or (rows is not None and not len(picks)):
@@ -49,7 +51,7 @@ class Evidence(NamedTuple):
             raise ValueError(
                 f"the log-likelihood of observation {row} under state {state} is {logs[row, state]}"
             )
-        return cls(logs, picks, _readable([], float))
+        return cls(logs, picks, read_only([]))
 
     @classmethod
     def normal(cls, values: Floats, means: Floats, deviations: Floats) -> "Evidence":
@@ -58,7 +60,7 @@ class Evidence(NamedTuple):
         parameters = cls.of([means, math.sqrt(0.5) / deviations, heights])
         if np.ndim(values) != 1 or not len(values):
             raise ValueError(f"expected one value per step, but got shape {np.shape(values)}")
-        return parameters._replace(values=_readable(values, float))
+        return parameters._replace(values=read_only(values))
 
     @property
     def steps(self) -> int:
@@ -98,20 +100,20 @@ def open_window(evidence: Evidence, width: Width) -> Floats:
 def move_window(window: Floats, evidence: Evidence, first: int | np.intp, width: Width) -> int:
     """Fill a window with log-likelihoods from step `first` on. Return how many rows there were."""
     table, _, values = evidence
-    blocks, zero = block_count(table.shape[1], width), splat(0.0, width)
+    blocks, zero = block_count(table.shape[1], width), constant(width, 0.0)
     count = min(len(window), (len(values) or len(table)) - first)
     for block in range(blocks):
         if len(values):
-            means, scales = load(table, 0, block, zero), load(table, 1, block, zero)
-            heights = load(table, 2, block, zero)
+            means, scales = read_block(table, 0, block, zero), read_block(table, 1, block, zero)
+            heights = read_block(table, 2, block, zero)
             for row in range(count):
                 value = values[np.uintp(first + row)]
                 distance = (value - means) * scales
                 logs = if_greater(abs(value), -1.0, heights - distance * distance, 0.0)  # NaN: 0
-                store(window, row, block, logs)
+                write_block(window, row, block, logs)
         else:
             for row in range(count):
-                store(window, row, block, load(table, first + row, block, zero))
+                write_block(window, row, block, read_block(table, first + row, block, zero))
     return int(count)
 
 
@@ -119,19 +121,19 @@ def move_window(window: Floats, evidence: Evidence, first: int | np.intp, width:
 def exponentiate(window: Floats, count: int, peaks: Floats, width: Width) -> None:
     """Take each row's largest out into `peaks`, and leave likelihoods relative to it."""
     states = window.shape[1]
-    blocks, nothing = block_count(states, width), splat(-np.inf, width)
+    blocks, nothing = block_count(states, width), constant(width, -np.inf)
     for row in range(count):
-        best = load(window, row, 0, nothing)
+        best = read_block(window, row, 0, nothing)
         for block in range(1, blocks):
-            best = maximum(best, load(window, row, block, nothing))
+            best = maximum(best, read_block(window, row, block, nothing))
         peaks[row] = peak = lane_max(best)
         for block in range(blocks):
-            store(window, row, block, load(window, row, block, nothing) - peak)
+            write_block(window, row, block, read_block(window, row, block, nothing) - peak)
     _exponentiate_all(window.ravel(), count * states)
 
 
 @subroutine
 def _exponentiate_all(logs: Floats, count: int) -> None:
-    for entry in range(count):
-        likelihood = exp(maximum(math.log(FAINTEST), logs[entry]))
-        logs[entry] = 0.0 if logs[entry] == -np.inf else likelihood
+    for at in range(count):
+        likelihood = exp(maximum(math.log(FAINTEST), logs[at]))
+        logs[at] = 0.0 if logs[at] == -np.inf else likelihood

@@ -6,21 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.chains.blocks import (
-    Width,
-    aligned_zeros,
-    block_count,
-    column_height,
-    entry,
-    load,
-    splat,
-    store,
-    tile,
-)
+from askwise.inference.chains.blocks import Width, block_count, column_height, entry, tile
 from askwise.inference.chains.edges import Edges
 from askwise.inference.chains.evidence import Evidence, move_window, open_window
 from askwise.inference.kernels.compiled import kernel, subroutine
-from askwise.inference.kernels.lanes import as_lanes, if_greater, maximum
+from askwise.inference.kernels.lanes import (
+    aligned,
+    as_lanes,
+    constant,
+    if_greater,
+    maximum,
+    read_block,
+    write_block,
+)
 
 type Pointers = NDArray[np.int32]
 
@@ -53,12 +51,11 @@ def viterbi_dense(
 
     `origins` (T, K) is scratch space. Ties go to the first state.
     """
-    states, rows, zero = len(log_initial), evidence.rows, splat(0.0, width)
+    states, rows, zero = len(log_initial), evidence.rows, constant(width, 0.0)
     blocks, height = block_count(states, width), column_height(states, width)
-    tiles = as_lanes(tile(log_transitions, np.False_, -np.inf, width), width)
-    start, totals = log_initial.reshape(1, states), np.empty(len(spans))
-    scores = aligned_zeros(2 * blocks * len(width)).reshape(2, blocks * len(width))
-    score_blocks = as_lanes(scores.reshape(2, blocks, len(width)), width)
+    tiles = tile(log_transitions, np.False_, -np.inf, width)
+    start, final, totals = log_initial.reshape(1, states), np.empty(states), np.empty(len(spans))
+    scores = as_lanes(aligned((2, blocks), width), width)
     window, low, high, latest = open_window(evidence, width), 0, 0, zero
 
     for sequence in range(len(spans)):
@@ -72,7 +69,7 @@ def viterbi_dense(
             for block in range(blocks):
                 origin = zero
                 if step == first:
-                    best = load(start, 0, block, zero)
+                    best = read_block(start, 0, block, zero)
                 else:
                     best = entry(scores, before, latest, 0, width) + tiles[move, block, 0]
                     for state in range(1, height):
@@ -80,9 +77,11 @@ def viterbi_dense(
                         score += tiles[move, block, state]
                         origin = if_greater(score, best, state, origin)
                         best = maximum(best, score)
-                score_blocks[now, block] = latest = best + load(window, row, block, zero)
-                store(origins, step, block, origin)
-        totals[sequence] = _trace_back(scores[(stop - 1) & 1], origins, first, stop, path)
+                scores[now, block] = latest = best + read_block(window, row, block, zero)
+                write_block(origins, step, block, origin)
+        for state in range(states):
+            final[state] = entry(scores, (stop - 1) & 1, latest, state, width)
+        totals[sequence] = _trace_back(final, origins, first, stop, path)
     return totals
 
 

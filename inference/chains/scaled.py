@@ -24,26 +24,21 @@ import math
 import numpy as np
 
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.chains.blocks import (
-    Width,
-    aligned_zeros,
-    block_count,
-    lane_sum,
-    load,
-    product,
-    splat,
-    store,
-    tile,
-)
+from askwise.inference.chains.blocks import Width, block_count, entry, product, tile
 from askwise.inference.chains.evidence import Evidence, exponentiate, move_window, open_window
 from askwise.inference.kernels.compiled import kernel, subroutine
 from askwise.inference.kernels.lanes import (
     absolute,
+    aligned,
     any_greater,
     as_lanes,
+    constant,
     if_greater,
+    lane_sum,
     maximum,
     minimum,
+    read_block,
+    write_block,
 )
 
 FLOOR = 1e-70
@@ -86,13 +81,12 @@ def forward(
     totals = np.full(len(spans), np.nan)
     if _has_rare_moves(transitions):
         return totals
-    states, rows, zero = len(initial), evidence.rows, splat(0.0, width)
+    states, rows, zero = len(initial), evidence.rows, constant(width, 0.0)
     blocks, latest = block_count(states, width), zero
-    tiles = as_lanes(tile(transitions, np.False_, 0.0, width), width)
+    tiles = tile(transitions, np.False_, 0.0, width)
     start = initial.reshape(1, states)
     # Steps take turns to write the two halves.
-    shares = aligned_zeros(2 * blocks * len(width)).reshape(2, blocks * len(width))
-    share_blocks = as_lanes(shares.reshape(2, blocks, len(width)), width)
+    shares = as_lanes(aligned((2, blocks), width), width)
     window, low, high = kept if len(kept) else open_window(evidence, width), 0, 0
     peaks = np.empty(len(window))
     if len(rows):
@@ -113,18 +107,18 @@ def forward(
             summed = zero
             for block in range(blocks):
                 if step == first:
-                    predicted = load(start, 0, block, zero)
+                    predicted = read_block(start, 0, block, zero)
                 else:
                     predicted = product(shares, before, latest, tiles, move, block, width)
                 weak |= any_greater(if_greater(predicted, 0.0, FLOOR, 0.0), predicted)
-                share_blocks[now, block] = latest = predicted * load(window, row, block, zero)
+                shares[now, block] = latest = predicted * read_block(window, row, block, zero)
                 summed = summed + latest if block else latest
             total = lane_sum(summed)
             recent_peaks += peaks[row]
             if len(filtered):
                 normalisers[at] = total / mass
                 for block in range(blocks):
-                    store(filtered, step, block, share_blocks[now, block] * (1 / total))
+                    write_block(filtered, step, block, shares[now, block] * (1 / total))
             if len(offsets):
                 offsets[at] = peaks[row]
             mass = total
@@ -134,7 +128,7 @@ def forward(
                     weak = True
                     break
                 for block in range(blocks):
-                    share_blocks[now, block] = latest = share_blocks[now, block] * (1 / total)
+                    shares[now, block] = latest = shares[now, block] * (1 / total)
                 log_scale += recent_peaks + math.log(total)
                 recent_peaks, mass = 0.0, 1.0
         if not weak:
@@ -162,12 +156,11 @@ def backward(
     the log-likelihood of the sequence up to step t. `smoothed` then receives the gradient with
     respect to the log-likelihoods, and the other two gradients are added to.
     """
-    states, rows, zero = filtered.shape[1], evidence.rows, splat(0.0, width)
+    states, rows, zero = filtered.shape[1], evidence.rows, constant(width, 0.0)
     blocks, latest = block_count(states, width), zero
-    tiles = as_lanes(tile(transitions, np.True_, 0.0, width), width)
+    tiles = tile(transitions, np.True_, 0.0, width)
     # How well each state at a step explains that step and all later ones.
-    support = aligned_zeros(2 * blocks * len(width)).reshape(2, blocks * len(width))
-    support_blocks = as_lanes(support.reshape(2, blocks, len(width)), width)
+    support = as_lanes(aligned((2, blocks), width), width)
     flows = np.zeros((len(transition_gradient), states, blocks * len(width)))
     flow_blocks = as_lanes(flows.reshape(len(flows), states, blocks, len(width)), width)
     window, low = (kept, 0) if len(kept) else (open_window(evidence, width), len(filtered))
@@ -190,7 +183,7 @@ def backward(
                 for state in range(states):
                     share = filtered[at, state]
                     for block in range(blocks):
-                        flow_blocks[move, state, block] += share * support_blocks[after, block]
+                        flow_blocks[move, state, block] += share * support[after, block]
             surprise = 1 / normalisers[at]
             for block in range(blocks):
                 future = zero
@@ -198,14 +191,14 @@ def backward(
                     future = product(support, after, latest, tiles, move, block, width)
                 if len(weights) or last:
                     future += weights[at] if len(weights) else 1.0
-                store(smoothed, step, block, load(filtered, step, block, zero) * future)
-                future *= load(window, row, block, zero) * surprise
+                write_block(smoothed, step, block, read_block(filtered, step, block, zero) * future)
+                future *= read_block(window, row, block, zero) * surprise
                 if any_greater(absolute(future), STEEPEST):
                     future = maximum(minimum(future, STEEPEST), -STEEPEST)
-                support_blocks[now, block] = latest = future
+                support[now, block] = latest = future
         if len(weights):
             for state in range(states):
-                initial_gradient[state] += support[first & 1, state]
+                initial_gradient[state] += entry(support, first & 1, latest, state, width)
 
     for matrix in range(len(flows)):
         for i in range(states):

@@ -1,14 +1,21 @@
 """How kernels are compiled and kept on disk."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+import numpy as np
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import register_jitable
+from numpy.typing import ArrayLike
+
+from askwise.inference.arrays import frozen
 
 
 def source_digest(function: Callable[..., Any]) -> str:
@@ -22,11 +29,40 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+class _Files(IndexDataCacheFile):
+    """Files that count as absent unless they are whole, and of this signature and source."""
+
+    def _load_index(self) -> dict[Any, str]:
+        with contextlib.suppress(Exception):  # Unpickling damaged bytes can raise anything.
+            return super()._load_index()
+        return {}
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):
+            seal, code = super().load(key)
+            if seal == self._seal(key, code):
+                return pickle.loads(code)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        code = self._dump(data)
+        super().save(key, (self._seal(key, code), code))
+
+    def _seal(self, key: Any, code: bytes) -> tuple[Any, ...]:
+        return key, self._source_stamp, hashlib.sha256(code).digest()
+
+
 class _Cache(FunctionCache):
     """numba watches a kernel's own file only, and would keep stale code for what it calls."""
 
-    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(sig, codegen), source_digest(self._py_func))
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = numba.__version__, source_digest(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs only another compilation.
+            super().save_overload(signature, compiled)
 
 
 # Fused multiply-adds only: the other fast-math flags assume away infinities or reorder sums.
@@ -36,8 +72,14 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and cache it on disk. It runs without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _Cache(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable, so each process compiles.
+        dispatcher._cache = _Cache(function)
     return dispatcher
+
+
+def driver[F: Callable[..., Any]](function: F) -> F:
+    """Let kernels call a function that stays Python for Python, compiling only what it reaches."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def subroutine[F: Callable[..., Any]](function: F, **options: bool) -> F:
@@ -57,3 +99,8 @@ def loop[F: Callable[..., Any]](function: F) -> F:
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a `loop` so small that calling it would cost more than running it."""
     return subroutine(function, _nrt=False, forceinline=True)
+
+
+def read_only(array: ArrayLike, dtype: type = float) -> np.ndarray:
+    """A contiguous view for a kernel, which would compile again for each mix of writable ones."""
+    return frozen(np.ascontiguousarray(array, dtype).view())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.inference.kernels.compiled import kernel, loop
+from askwise.inference.kernels.compiled import kernel, loop, read_only
 from askwise.inference.kernels.lanes import WIDE, constant, empty, load, store
 
 
@@ -18,15 +18,8 @@ def product(left: Floats, right: Floats) -> Floats:
     if right.shape[1] == 1:
         return np.einsum("mk,k->m", left, right[:, 0])[:, None]
     result = np.empty((len(left), right.shape[1]))
-    _multiply(_read_only(left), _read_only(right), result, WIDE)
+    _multiply(read_only(left), read_only(right), result, WIDE)
     return result
-
-
-def _read_only(matrix: Floats) -> Floats:
-    # numba would compile once more for each mix of writable and read-only arguments.
-    view = np.ascontiguousarray(matrix, dtype=float).view()
-    view.flags.writeable = False
-    return view
 
 
 @kernel
