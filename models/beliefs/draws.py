@@ -42,9 +42,10 @@ class DrawnBelief(Belief):
     def __init__(
         self, mdp: MDP, draws: "xr.Dataset", var_name: str, user: Boltzmann, source: "Source | None"
     ) -> None:
+        from askwise.models.distributions.graphs import at_draws
+
         numbers: dict[str, Any] = {
-            name: _per_draw(draws, value.name) if is_symbolic(value) else value
-            for name, value in (("rationality", user.rationality), ("lapse", user.lapse))
+            name: at_draws(value, draws) for name, value in vars(user).items() if is_symbolic(value)
         }
         super().__init__(mdp, _per_draw(draws, var_name, mdp.axes), replace(user, **numbers))
         vars(self).update(draws=draws, source=source)
@@ -95,9 +96,10 @@ def from_draws(
     import xarray as xr
 
     from askwise.models.distributions.renewal import Source
+    from askwise.models.distributions.survey import modelled_user
 
     model, is_prior = model or pm.Model.get_context(error_if_none=False), False
-    user = check_user(_modelled_user(model) if user is None else user)
+    user = check_user((modelled_user(model) or Boltzmann()) if user is None else user)
     if isinstance(idata, xr.DataTree) and idata.children:
         is_prior = "posterior" not in idata.children
         if is_prior and "prior" not in idata.children:
@@ -109,14 +111,6 @@ def from_draws(
     _per_draw(draws, var_name)
     source = model and Source.of(model, var_name, user, draws, is_prior, random_seed)
     return DrawnBelief(mdp, draws.copy(deep=True), var_name, user, source)
-
-
-def _modelled_user(model: Any) -> Boltzmann:
-    """The response model that the model's own answers have, or else the default one."""
-    users = [rv.tag.user for rv in (model.basic_RVs if model else []) if hasattr(rv.tag, "user")]
-    if len(set(map(repr, users))) > 1:
-        raise ValueError(f"the model has several response models, {users}; pass one as user=")
-    return users[0] if users else Boltzmann()
 
 
 def _per_draw(draws: "xr.Dataset", name: str | None, axes: Sequence[Labels] = ()) -> Floats:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from askwise.models.distributions.subjects import Subjects, known_shape
-from askwise.models.distributions.tabular import Tabular
+from askwise.models.distributions.graphs import known_shape, now
+from askwise.models.distributions.subjects import Subjects
+from askwise.models.distributions.survey import Survey
 from askwise.models.inputs.labels import Labels
 from askwise.models.people.boltzmann import Boltzmann, is_symbolic
 from askwise.models.queries.action import ActionQuery
@@ -122,10 +123,8 @@ def _tabulate(
             )
         else:
             rows = rows * people.count + who
-    variable = Tabular(name, pt.concatenate(tables), rows, **kwargs)
-    # The graph keeps only numbers. Diagnosis and comparison need to know what was asked.
-    variable.tag.questions, variable.tag.user = (mdp, tuple(queries), asked), people.user
-    return variable
+    survey = Survey(mdp, tuple(queries[k] for k in order), people.user, people.count, rows)
+    return survey.variable(name, pt.concatenate(tables), **kwargs)
 
 
 def _present(values: Any, labels: Labels) -> Any:
@@ -137,5 +136,5 @@ def _present(values: Any, labels: Labels) -> Any:
             f"pm.Data holds positions, which the {labels.kind} labels {labels} could be taken for; "
             "pass the labels themselves, or number them from 0"
         )
-    positions = Labels(labels.kind, len(labels)).positions(values.eval(mode="FAST_COMPILE"))
+    positions = Labels(labels.kind, len(labels)).positions(now(values))
     return labels.index.take(positions)

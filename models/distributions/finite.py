@@ -9,6 +9,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.blocking import RaveledVars
 from pymc.distributions.distribution import _support_point
+from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.arraystep import ArrayStep
 from pymc.step_methods.compound import Competence
 from pymc.util import get_value_vars_from_user_vars
@@ -56,6 +57,13 @@ class _EnumeratedRV(CategoricalRV):
 
     __props__ = (*CategoricalRV.__props__, "start")
 
+    def __new__(cls, *_: Any, **__: Any) -> "_EnumeratedRV":
+        # pm.sample picks steps from this list alone, and takes the first of the most competent.
+        # Ours joins it only when such a variable is built or unpickled, and claims no other.
+        if ExactGibbs not in STEP_METHODS:
+            STEP_METHODS.insert(0, ExactGibbs)
+        return super().__new__(cls)
+
     def __init__(self, start: int, **options: Any) -> None:
         super().__init__(**options)
         self.start = start
@@ -102,15 +110,10 @@ class ExactGibbs(ArrayStep):
         if self._chances is None or not self._alone:
             logp = [functions[0](RaveledVars(case, point.point_map_info)) for case in self._cases]
             self._chances = np.exp(normalise(np.array(logp))[0])
-        return RaveledVars(self.rng.choice(self._cases, p=self._chances), point.point_map_info), [
-            {}
-        ]
+        drawn = self.rng.choice(self._cases, p=self._chances)
+        return RaveledVars(drawn, point.point_map_info), [{}]
 
     @staticmethod
     def competence(var: Any, has_grad: bool = False) -> Competence:
         ours = isinstance(var.owner.op, _EnumeratedRV)
         return Competence.IDEAL if ours else Competence.INCOMPATIBLE
-
-
-# PyMC takes the first of the most competent methods. This one claims no variables but ours.
-pm.step_methods.STEP_METHODS.insert(0, ExactGibbs)

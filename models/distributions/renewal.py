@@ -3,20 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import arviz_stats
 import cloudpickle
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.distributions.transforms import _default_transform
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
 
 from askwise.inference.arrays import Floats, Seed
 from askwise.models.distributions.choices import Answers
-from askwise.models.people.boltzmann import Boltzmann, Grid, is_symbolic
+from askwise.models.distributions.graphs import constrained, stacked
+from askwise.models.distributions.sampling import CHAINS, MOST_RHAT, sample, worst_rhat
+from askwise.models.distributions.survey import variables_of
+from askwise.models.people.boltzmann import Boltzmann, Grid
 from askwise.models.queries.record import Record
-
-_CHAINS = 4
-_MIXED = 1.05  # The largest R-hat to accept.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,10 @@ class Source:
         seed = int(np.random.default_rng(random_seed).integers(2**63))
         return cls(cloudpickle.dumps(model), var_name, user, seed)
 
+    def model(self) -> pm.Model:
+        """A copy of the model as it was, without the later answers."""
+        return cloudpickle.loads(self.snapshot)
+
     def after(self, record: Record) -> Self:
         return replace(self, earlier=(*self.earlier, record))
 
@@ -66,68 +70,45 @@ class Source:
         """Fit the model with all answers added, starting each chain at a weighted old draw."""
         records = [some for some in (*self.earlier, record) if len(some)]
         rng = np.random.default_rng([self.seed, sum(map(len, records))])
-        with cloudpickle.loads(self.snapshot) as model:
-            reward, user = model[self.var_name], self.user
-            own = {
-                n: model[x.name]
-                for n in ("rationality", "lapse")
-                if is_symbolic(x := getattr(user, n))
-            }
+        with self.model() as model:
+            own = {name: _within(model, value) for name, value in variables_of(self.user).items()}
+            reward, user = model[self.var_name], replace(self.user, **own)
             for number, some in enumerate(records):
                 queries, answers = zip(*some, strict=True)
                 name = f"interview_answer_{number}"
-                Answers(name, some.mdp, reward, queries, replace(user, **own), observed=answers)
-            starts = []
-            for index in rng.choice(len(weights), _CHAINS, p=weights):
-                chain, draw = divmod(index, old.sizes["draw"])
-                starts.append(
-                    {
-                        rv.name: old[rv.name].isel(chain=chain, draw=draw).values
-                        for rv in model.free_RVs
-                    }
-                )
-            # An optimal person leaves a flat likelihood with cliffs, where gradients are no guide.
-            optimal = not is_symbolic(user.rationality) and np.isinf(user.rationality)
-            step = pm.Slice(model.continuous_value_vars) if optimal else None
-            return _sample_until_mixed(self.var_name, len(weights), rng, initvals=starts, step=step)
+                Answers(name, some.mdp, reward, queries, user, observed=answers)
+        starts = [
+            {rv.name: stacked(old[rv.name])[index] for rv in model.free_RVs}
+            for index in rng.choice(len(weights), CHAINS, p=weights)
+        ]
+        return _sample_until_mixed(model, self.var_name, len(weights), rng, initvals=starts)
 
 
 def first_draws(model: pm.Model, var_name: str, count: int, rng: np.random.Generator) -> Any:
     """Sample a model: forwards if it is a plain prior, and otherwise by MCMC."""
     if var_name not in model.named_vars:
         raise ValueError(f"the model has no variable {var_name!r}")
-    # Forward draws ignore potentials, and constraints that are imposed by a transform.
-    constrained = any(
-        type(model.rvs_to_transforms[rv])
-        not in (type(None), type(_default_transform(rv.owner.op, rv)))
-        for rv in model.free_RVs
-    )
-    with model:
-        if constrained or model.observed_RVs or model.potentials:
-            return _sample_until_mixed(var_name, count, rng)
-        return pm.sample_prior_predictive(count, random_seed=rng)
+    if model.observed_RVs or constrained(model):
+        return _sample_until_mixed(model, var_name, count, rng)
+    return pm.sample_prior_predictive(count, model, random_seed=rng)
+
+
+def _within(model: pm.Model, expression: Any) -> Any:
+    """The same expression in a copy of its model, whose variables are known by their names."""
+    own = {one: model[one.name] for one in ancestors([expression]) if one.name in model.named_vars}
+    return own[expression] if expression in own else graph_replace(expression, own, strict=False)
 
 
 def _sample_until_mixed(
-    var_name: str, count: int, rng: np.random.Generator, **options: Any
+    model: pm.Model, var_name: str, count: int, rng: np.random.Generator, **options: Any
 ) -> xr.Dataset:
-    """Take about `count` draws from the model in context, thinning a longer run if need be."""
+    """Take about `count` draws, thinning a longer run if need be."""
+    options |= {"cores": 1, "init": "adapt_diag", "random_seed": rng, "quiet": True}
     for thinning in 1, 4:
-        posterior = pm.sample(
-            thinning * max(-(-count // _CHAINS), 250),
-            tune=500 * thinning,
-            chains=_CHAINS,
-            cores=1,
-            nuts_sampler="pymc",  # It compiles several times faster than nutpie.
-            init="adapt_diag",
-            random_seed=rng,
-            compute_convergence_checks=False,
-            quiet=True,
-            **options,
-        ).posterior.to_dataset()
-        with np.errstate(all="ignore"):  # A reward that is the same in every draw has no R-hat.
-            worst = float(arviz_stats.rhat(posterior[[var_name]])[var_name].max())
-        if not worst > _MIXED:
+        draws = thinning * max(-(-count // CHAINS), 250)
+        posterior = sample(model, draws, tune=500 * thinning, **options)["posterior"].to_dataset()
+        worst = worst_rhat(posterior[var_name].to_numpy())
+        if np.isnan(worst) or worst <= MOST_RHAT:  # The reward may be the same in every draw.
             return posterior.isel(draw=slice(None, None, thinning))
     raise RuntimeError(
         f"the chains did not mix (R-hat {worst:.2f}); fit the answers with aw.Answers to see why"

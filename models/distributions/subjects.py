@@ -10,6 +10,7 @@ from pytensor.gradient import disconnected_grad, zero_grad
 
 from askwise.inference.arrays import Ints, Mask
 from askwise.inference.bayes.choice import log_choice
+from askwise.models.distributions.graphs import known_shape
 from askwise.models.distributions.planning import optimal_q
 from askwise.models.inputs.labels import arrange
 from askwise.models.people.boltzmann import Boltzmann, Grid, check_user, is_symbolic
@@ -87,12 +88,3 @@ class Subjects:
             sizes = pt.where(pt.isinf(self._q), 0, abs(self._q))
             utilities, tie = zero_grad(utilities), 1e-10 * disconnected_grad(sizes.max(axis=(0, 1)))
         return log_choice(utilities, self._rationality, lapse, available, tie, _OPERATIONS)
-
-
-def known_shape(value: Any) -> tuple[int, ...]:
-    """The shape that an array or a variable has with the model's present data."""
-    if not is_symbolic(value):
-        return np.shape(value)
-    if None not in value.type.shape:
-        return tuple(value.type.shape)
-    return tuple(value.shape.eval(mode="FAST_COMPILE").tolist())

@@ -66,17 +66,32 @@ def sum_by_counts(fgraph: Any, node: Apply) -> list[Any] | None:
 
 
 class TabularRV(SymbolicRandomVariable):
+    """Inputs after the table and the rows, and the `context`, ride along for `surveys` to read."""
+
     name = "tabular"
     extended_signature = "[rng],[size],(r,a),()->[rng],()"
     _print_name = ("Answers", "\\operatorname{Answers}")
+    context: Any = None
 
     @classmethod
-    def rv_op(cls, table: Any, rows: Any, *, size: Any = None, rng: Any = None) -> Any:
-        size, rng = normalize_size_param(size), rng or pt.random.shared_rng(seed=None)
-        inner = [rng.type(), size.type(), table.type(), rows.type()]
-        chances = pt.exp(inner[2])[inner[3]]
-        outputs = pt.random.categorical(chances, size=inner[1], rng=inner[0], return_next_rng=True)
-        return cls(inputs=inner, outputs=list(outputs))(rng, size, table, rows)
+    def rv_op(cls, *params: Any, size: Any = None, rng: Any = None, context: Any = None) -> Any:
+        inputs = [rng or pt.random.shared_rng(seed=None), normalize_size_param(size), *params]
+        rng, size, table, rows, *others = inner = [one.type() for one in inputs]
+        chances = pt.exp(table)[rows]
+        outputs = pt.random.categorical(chances, size=size, rng=rng, return_next_rng=True)
+        cores = "".join(",(s)" if other.ndim else ",()" for other in others)
+        signature = cls.extended_signature.replace("->", f"{cores}->")
+        op = cls(inputs=inner, outputs=list(outputs), extended_signature=signature)
+        op.context = context
+        return op(*inputs)
+
+    def rebuild_rv(self, *params: Any, **options: Any) -> Any:
+        return self.rv_op(*params, context=self.context, **options)
+
+    def __eq__(self, other: Any) -> bool:
+        return super().__eq__(other) and self.context is other.context
+
+    __hash__ = SymbolicRandomVariable.__hash__
 
 
 class Tabular(pm.Discrete):
@@ -86,8 +101,8 @@ class Tabular(pm.Discrete):
     rv_op = TabularRV.rv_op
 
     @classmethod
-    def dist(cls, table: Any, rows: Any, **kwargs: Any) -> Any:
-        return super().dist([pt.as_tensor(table), pt.as_tensor(rows)], **kwargs)
+    def dist(cls, table: Any, rows: Any, *others: Any, **kwargs: Any) -> Any:
+        return super().dist([pt.as_tensor(table), pt.as_tensor(rows), *others], **kwargs)
 
     def support_point(rv: Any, size: Any, table: Any, rows: Any) -> Any:
         return pt.broadcast_to(table.argmax(axis=1)[rows], rv.shape)

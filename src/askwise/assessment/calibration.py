@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -10,9 +9,10 @@ import pytensor
 import pytensor.tensor as pt
 from scipy import stats
 
-from askwise.assessment.unconstrained import Compiled, forward_draws, stacked
+from askwise.assessment.unconstrained import Compiled, forward_draws
 from askwise.evoi.progress import progress
 from askwise.inference.arrays import Seed
+from askwise.models.distributions.graphs import copied, stacked
 from askwise.models.inputs import checks
 from askwise.models.inputs.words import counted
 
@@ -97,7 +97,7 @@ def calibrate(
         raise ValueError(f"the simulator lacks the model's variables {absent}")
     made = forward_draws([source[rv.name] for rv in model.basic_RVs], simulations, rng)
 
-    model, data = cloudpickle.loads(cloudpickle.dumps(model)), {}
+    model, data = copied(model), {}
     for rv in model.observed_RVs:
         data[rv.name] = pytensor.shared(stacked(made[rv.name])[0].astype(rv.dtype), rv.name)
         model.rvs_to_values[rv] = data[rv.name]

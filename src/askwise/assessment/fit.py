@@ -10,12 +10,13 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from askwise.assessment.unconstrained import INTERPRETED, Compiled, stacked
+from askwise.assessment.unconstrained import Compiled
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV
+from askwise.models.distributions.graphs import now, stacked
+from askwise.models.distributions.survey import surveys
 from askwise.models.distributions.tabular import TabularRV
 from askwise.models.inputs import limits
-from askwise.models.people.boltzmann import is_symbolic
 from askwise.models.queries.record import Record
 from askwise.models.scores.observations import Observations
 
@@ -98,17 +99,15 @@ class Fit:
         for name in self.names:
             data, cuts = self._data(name), np.ones(1, int)
             if isinstance(model[name].owner.op, HiddenMarkovRV):
-                cuts = _now(Chain.of(model[name].owner.inputs).lengths)
+                cuts = now(Chain.of(model[name].owner.inputs).lengths)
             count = np.prod(data.shape[: data.ndim - self._event_ndim(name)], dtype=int)
             lengths.extend(np.tile(cuts, count // cuts.sum()))
         return np.repeat(np.arange(len(lengths)), lengths)[self.observations.present]
 
     def record(self, name: str) -> Record | None:
         """The questions and answers behind a `Choices` or `Answers` variable."""
-        if self.model is None or not hasattr(self.model[name].tag, "questions"):
-            return None
-        mdp, queries, asked = self.model[name].tag.questions
-        return Record(mdp, queries, _now(asked), self._data(name).astype(np.intp)).take(slice(None))
+        survey = surveys(self.model).get(name)
+        return survey.record(self._data(name).astype(np.intp)) if survey else None
 
     def terms(self) -> tuple[Ints, Floats]:
         """Each observation's column in a table of log-likelihoods, and that table (draws, m)."""
@@ -148,14 +147,14 @@ class Fit:
     def answer_table(self, name: str) -> tuple[Any, Ints]:
         """The symbolic log-probabilities (rows, A) of `Choices`, and each answer's row."""
         model = self.require_model("this")
-        *_, table, rows = model[name].owner.inputs
-        steps, used = pd.factorize(_now(rows))
+        _, _, table, rows, *_ = model[name].owner.inputs
+        steps, used = pd.factorize(now(rows))
         return model.replace_rvs_by_values([table])[0][used], steps
 
     def _data(self, name: str) -> np.ndarray:
         if self.model is None:
             return self._stored[name].to_numpy()
-        data = _now(self.model.rvs_to_values[self.model[name]])
+        data = now(self.model.rvs_to_values[self.model[name]])
         if name in self._stored and not np.array_equal(self._stored[name], data, equal_nan=True):
             raise ValueError(f"the model holds other data for {name!r} than the draws were fit to")
         return data
@@ -168,8 +167,3 @@ class Fit:
         if "log_likelihood" in self.idata.children and name in self.idata["log_likelihood"]:
             return self._stored[name].ndim - (self.idata["log_likelihood"][name].ndim - 2)
         return 0
-
-
-def _now(values: Any) -> np.ndarray:
-    """Data as it stands, whether an array or an expression in ``pm.Data``."""
-    return values.eval(mode=INTERPRETED) if is_symbolic(values) else np.asarray(values)

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import xarray as xr
-from arviz_stats.base import array_stats
 
 from askwise.inference.arrays import Floats
-
-#: For a few thousand calls, running a graph in Python is quicker than compiling it.
-INTERPRETED = "FAST_COMPILE"
-_MIXED = 1.05
+from askwise.models.distributions.graphs import INTERPRETED, stacked
+from askwise.models.distributions.sampling import MOST_RHAT, worst_rhat
 
 
 class Run(NamedTuple):
@@ -25,9 +22,8 @@ class Run(NamedTuple):
     @property
     def mixed(self) -> bool:
         """Whether the chains agree, and hardly any draws diverged."""
-        with np.errstate(all="ignore"):
-            rhat = array_stats.rhat(self.points, chain_axis=0, draw_axis=1).max()
-        return bool(rhat < _MIXED) and self.divergences <= self.points[..., 0].size / 100
+        few = self.divergences <= self.points[..., 0].size / 100
+        return few and worst_rhat(self.points) <= MOST_RHAT
 
 
 class Compiled:
@@ -129,12 +125,6 @@ class Compiled:
             value.name: part.reshape(shape).astype(value.dtype)
             for value, part, shape in zip(self._values, parts, self._shapes, strict=True)
         }
-
-
-def stacked(variable: Any) -> np.ndarray:
-    """Draws with the chains laid end to end."""
-    values = variable.transpose("chain", "draw", ...).to_numpy()
-    return values.reshape(-1, *values.shape[2:])
 
 
 def forward_draws(variables: Sequence[Any], draws: int, rng: np.random.Generator) -> xr.Dataset:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from rich.padding import Padding
@@ -43,7 +42,6 @@ _FILES = (
     "reward-sd.png",
     "policy.png",
 )
-_CHAINS = 4
 _MOST_TERMS = 20_000_000  # Pointwise log-likelihoods to store.
 _HEADINGS = {"eti89_lb": "5.5%", "eti89_ub": "94.5%"}
 
@@ -99,9 +97,10 @@ def _sample(
     import pymc as pm
 
     from askwise.models.distributions.choices import Answers
+    from askwise.models.distributions.sampling import CHAINS, sample
 
     mdp, record = problem.mdp, recorded.record
-    check_belief_size(mdp, _CHAINS * draws)
+    check_belief_size(mdp, CHAINS * draws)
     note_pooling(recorded)
     tell("Compiling the model, then sampling.")
     model, user = problem.model()
@@ -109,17 +108,13 @@ def _sample(
     # PyMC draws its progress bar on stdout, which is for results.
     with model, contextlib.redirect_stdout(sys.stderr), _exit_on_interrupt():
         Answers("answer", mdp, model["reward"], queries, user, observed=given)
-        # An optimal person leaves a flat likelihood with cliffs, where gradients are no guide.
-        optimal = np.isinf(problem.user.rationality)
         try:
-            tree = pm.sample(
+            tree = sample(
+                model,
                 draws,
-                chains=_CHAINS,
-                nuts_sampler="pymc",  # Always installed, and quicker to compile than nutpie.
+                target_accept=target_accept,
                 random_seed=seed,
                 progressbar=sys.stderr.isatty(),
-                compute_convergence_checks=False,
-                **({"step": pm.Slice()} if optimal else {"target_accept": target_accept}),
             )
         except pm.exceptions.SamplingError:
             raise ValueError(
@@ -127,7 +122,7 @@ def _sample(
                 "rationality or a lapse rate allows for mistakes"
             ) from None
     with working("Checking the fit"):
-        if _CHAINS * draws * len(record) <= _MOST_TERMS:
+        if CHAINS * draws * len(record) <= _MOST_TERMS:
             pm.compute_log_likelihood(tree, model=model, progressbar=False)
         names = [name for name in ("weight", "rationality") if name in model.named_vars]
         summary = arviz_stats.summary(tree, var_names=names, round_to="none").rename_axis(

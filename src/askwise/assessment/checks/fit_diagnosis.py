@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pymc as pm
 import xarray as xr
@@ -13,10 +12,12 @@ from askwise.assessment.checks.identification import Sample, learning
 from askwise.assessment.checks.sampler import sampler_health
 from askwise.assessment.fit import Fit
 from askwise.assessment.report import Finding
-from askwise.assessment.unconstrained import forward_draws, stacked
+from askwise.assessment.unconstrained import forward_draws
 from askwise.inference.arrays import Floats
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.draws import DrawnBelief
+from askwise.models.distributions.graphs import stacked
+from askwise.models.distributions.survey import surveys
 from askwise.models.distributions.tabular import TabularRV
 from askwise.models.people.boltzmann import Boltzmann, check_user, is_symbolic
 from askwise.models.worlds.mdp import MDP
@@ -74,9 +75,7 @@ def of_drawn_belief(
 ) -> tuple[list[Finding], Belief | None]:
     """Findings about a `DrawnBelief` that knows its model, and its prior as a belief."""
     source = belief.source
-    fit = Fit(
-        xr.DataTree.from_dict({"posterior": belief.draws}), cloudpickle.loads(source.snapshot)
-    )
+    fit = Fit(xr.DataTree.from_dict({"posterior": belief.draws}), source.model())
     answers = [*answers, *_answers(fit, belief.weights)]
     if not answers and not fit.names and not source.earlier:
         return [Finding("fit", "skipped", "There are no answers yet.")], belief
@@ -90,8 +89,7 @@ def of_drawn_belief(
 
 def _questions(fit: Fit) -> list[Any]:
     """What the model's `Choices` and `Answers` variables remember of their MDP and their user."""
-    observed = fit.model.observed_RVs if fit.model else []
-    return [rv.tag for rv in observed if hasattr(rv.tag, "questions")]
+    return list(surveys(fit.model).values())
 
 
 def _own_mdp(fit: Fit, var_name: str) -> MDP | None:
@@ -99,7 +97,7 @@ def _own_mdp(fit: Fit, var_name: str) -> MDP | None:
     tags = _questions(fit)
     if not tags or var_name not in fit.draws:
         return None
-    mdp = tags[0].questions[0]
+    mdp = tags[0].mdp
     return mdp if fit.draws[var_name].shape[2:] in [(mdp.n_states,), mdp.allowed.shape] else None
 
 

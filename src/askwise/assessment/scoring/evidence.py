@@ -137,18 +137,13 @@ def _bridge(fit: "Fit", rng: np.random.Generator) -> Evidence:
 def _check_priors(model: "pm.Model") -> None:
     """The evidence is only as well normalised as the prior."""
     import pymc as pm
-    from pymc.distributions.transforms import _default_transform
+
+    from askwise.models.distributions.graphs import constrained
 
     for rv in model.free_RVs:
         if isinstance(rv.owner.op, pm.Flat | pm.HalfFlat):
             raise ValueError(f"{rv.name!r} has an improper prior, so the evidence is not defined")
-    doubtful = [
-        rv.name
-        for rv in model.free_RVs
-        if type(model.rvs_to_transforms[rv]) is not type(_default_transform(rv.owner.op, rv))
-        and model.rvs_to_transforms[rv] is not None
-    ]
-    if doubtful := doubtful + [potential.name for potential in model.potentials]:
+    if doubtful := constrained(model):
         warnings.warn(
             f"the potentials or transforms of {doubtful} may leave the prior unnormalised, and the "
             "evidence off by a constant; HiddenMarkov.ordered gives a normalised ordered prior",

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pymc as pm
 import pytensor
@@ -18,6 +17,7 @@ from askwise.inference.arrays import Floats, Mask
 from askwise.inference.bayes.bridge import log_ratio
 from askwise.inference.bayes.loo import group_counts
 from askwise.inference.bayes.weights import normalise
+from askwise.models.distributions.graphs import copied
 from askwise.models.scores.observations import require_whole_sequences
 from askwise.models.scores.predictive import LeaveFutureOut, LeaveOut, Sampling, good_k
 
@@ -160,7 +160,7 @@ class Refitter:
 
     def _mask(self) -> Compiled:
         """A copy of the model with a potential that cancels the hidden terms."""
-        with cloudpickle.loads(cloudpickle.dumps(self._fit.model)) as model:
+        with copied(self._fit.model) as model:
             variables = [model[name] for name in self._fit.names]
             terms = [pm.logp(rv, model.rvs_to_values[rv]).ravel() for rv in variables]
             pm.Potential("left_out_", -pm.math.where(self._hidden, pm.math.concatenate(terms), 0))

@@ -1,0 +1,72 @@
+"""Reading numbers out of a PyMC model's graph, and copying it."""
+
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.abstract import MeasurableOp
+from pytensor.graph.traversal import ancestors
+
+from askwise.models.people.boltzmann import is_symbolic
+
+#: For a few thousand calls, running a graph in Python is quicker than compiling it.
+INTERPRETED = "FAST_COMPILE"
+
+
+def now(values: Any) -> np.ndarray:
+    """Data as it stands, whether an array or an expression in ``pm.Data``."""
+    return values.eval(mode=INTERPRETED) if is_symbolic(values) else np.asarray(values)
+
+
+def known_shape(value: Any) -> tuple[int, ...]:
+    """The shape that an array or a variable has with the model's present data."""
+    if not is_symbolic(value):
+        return np.shape(value)
+    return tuple(now(value.shape).tolist() if None in value.type.shape else value.type.shape)
+
+
+def random_ancestors(expression: Any, given: Any = ()) -> list[Any]:
+    """The random variables that an expression depends on, once those `given` are known."""
+    rest = (variable for variable in ancestors([expression], given) if variable not in given)
+    return [one for one in rest if one.owner and isinstance(one.owner.op, MeasurableOp)]
+
+
+def stacked(variable: Any) -> np.ndarray:
+    """Draws with the chains laid end to end."""
+    values = variable.transpose("chain", "draw", ...).to_numpy()
+    return values.reshape(-1, *values.shape[2:])
+
+
+def at_draws(expression: Any, draws: xr.Dataset) -> np.ndarray:
+    """The value of an expression, named or not, at each draw: (chains * draws, ...)."""
+    given = [one for one in ancestors([expression]) if one.name in draws.data_vars and one.owner]
+    if expression in given:
+        return stacked(draws[expression.name])
+    if absent := [rv.name for rv in random_ancestors(expression, given)]:
+        raise ValueError(f"the draws hold no variable {absent[0]!r}, only {list(draws.data_vars)}")
+    function = pm.compile(given, expression, mode=INTERPRETED, on_unused_input="ignore")
+    columns = [stacked(draws[one.name]).astype(one.dtype) for one in given]
+    count = draws.sizes["chain"] * draws.sizes["draw"]
+    return np.array([function(*(column[k] for column in columns)) for k in range(count)])
+
+
+def copied(model: pm.Model) -> pm.Model:
+    """A model that shares nothing with this one. ``model.copy()`` refuses initial values."""
+    return cloudpickle.loads(cloudpickle.dumps(model))
+
+
+def constrained(model: pm.Model) -> list[str]:
+    """The potentials, and the variables with a transform other than their own.
+
+    Either may change the prior in a way that forward draws miss, and leave it unnormalised.
+    """
+    transformed = [
+        rv
+        for rv in model.free_RVs
+        if (transform := model.rvs_to_transforms[rv]) is not None
+        and type(transform) is not type(_default_transform(rv.owner.op, rv))
+    ]
+    return [variable.name for variable in (*transformed, *model.potentials)]
