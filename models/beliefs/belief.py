@@ -13,6 +13,7 @@ from askwise.inference.bayes.weights import information_gain, normalise
 from askwise.inference.kernels.threads import thread_map
 from askwise.models.beliefs.hypotheses import Hypotheses
 from askwise.models.inputs import checks
+from askwise.models.inputs.arranging import vector
 from askwise.models.inputs.words import counted
 from askwise.models.people.boltzmann import Boltzmann
 from askwise.models.queries.base import Query, checked
@@ -68,7 +69,7 @@ class Belief:
         if not isinstance(mdp, MDP):
             raise TypeError(f"mdp must be an MDP, not {type(mdp).__name__}")
         rewards = reward_set(mdp, rewards)
-        shares = np.ones(len(rewards)) if prior is None else rewards.labels.align("prior", prior)
+        shares = np.ones(len(rewards)) if prior is None else vector("prior", prior, rewards.labels)
         shares = checks.weights("prior", shares)
         hypotheses = Hypotheses(mdp, rewards, Boltzmann() if user is None else user)
         with np.errstate(divide="ignore"):

@@ -17,7 +17,7 @@ from askwise.inference.chains.tracking import track
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.hypotheses import Hypotheses
 from askwise.models.inputs import checks, limits
-from askwise.models.inputs.labels import arrange
+from askwise.models.inputs.arranging import arrange
 from askwise.models.queries.base import Query
 from askwise.models.queries.record import Record
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from askwise.inference.arrays import Seed
 from askwise.models.inputs import checks
+from askwise.models.inputs.arranging import vector
 from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import one_reward
@@ -98,7 +99,7 @@ class DirichletBelief:
     ) -> "DirichletBelief":
         """Learn the true distribution that `query` asked for."""
         counts, (name, key) = self.counts(query), _locate(query)
-        chances = Labels("outcome", len(counts), counts).align("the answer", answer, missing=0.0)
+        chances = vector("the answer", answer, Labels("outcome", len(counts), counts), 0.0)
         truth = dict(zip(counts, checks.distributions("the answer", chances), strict=True))
         # Let the answer set the mean, as counts do, and then hold it as known.
         changes: dict[str, Any] = {name: {**getattr(self, name), key: truth}}

@@ -9,7 +9,8 @@ import numpy as np
 from askwise.inference.arrays import Floats, Seed
 from askwise.inference.bayes.weights import effective_size
 from askwise.models.beliefs.belief import Belief
-from askwise.models.inputs.labels import Labels, arrange
+from askwise.models.inputs.arranging import arrange
+from askwise.models.inputs.labels import Labels
 from askwise.models.inputs.words import counted
 from askwise.models.people.boltzmann import Boltzmann, check_user, is_symbolic
 from askwise.models.queries.record import Record
@@ -119,7 +120,5 @@ def _per_draw(draws: "xr.Dataset", name: str | None, axes: Sequence[Labels] = ()
             f"the draws hold no variable {name!r}, only {list(draws.data_vars)}; "
             "name it in the model with pm.Deterministic"
         )
-    named = [axis.kind for axis in axes if axis.kind in draws[name].dims]
-    values = draws[name].transpose("chain", "draw", *named if "state" in named else (), ...)
-    values = arrange(str(name), values, [None, None, *axes]).to_numpy()
+    values = arrange(str(name), draws[name], ["chain", "draw", *axes]).to_numpy()
     return np.reshape(values, (-1, *values.shape[2:]))

@@ -11,6 +11,7 @@ from askwise.inference.arrays import Floats, Ints, Mask, frozen
 from askwise.inference.bayes.choice import log_choice
 from askwise.inference.planning.planner import Plans
 from askwise.models.inputs import limits
+from askwise.models.inputs.arranging import arrange
 from askwise.models.people.boltzmann import Boltzmann, Grid, check_user, is_symbolic
 from askwise.models.queries.base import Query, batches
 from askwise.models.queries.record import Record
@@ -150,6 +151,7 @@ class Hypotheses:
             raise TypeError(
                 f"a belief needs numbers for its {name}; for a fit, use Belief.from_draws"
             )
+        value = arrange(name, value, [self.rewards.labels])
         if np.shape(value) not in [(), self.shape[1:]] and not (
             self.grid and name == "rationality"
         ):

@@ -9,8 +9,9 @@ import pandas as pd
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.evidence import Evidence
 from askwise.models.chains import families
+from askwise.models.inputs.arranging import arrange
 from askwise.models.inputs.checks import distributions
-from askwise.models.inputs.labels import Labels, arrange
+from askwise.models.inputs.labels import Labels
 
 
 class Emission(Protocol):

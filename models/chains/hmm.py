@@ -16,8 +16,9 @@ from askwise.models.chains.emissions import Categorical, as_emission
 from askwise.models.chains.online import OnlineFilter
 from askwise.models.chains.orders import Histories, read_initial, read_transition
 from askwise.models.chains.sequences import Sequences, as_array
+from askwise.models.inputs.arranging import arrange
 from askwise.models.inputs.checks import whole_number
-from askwise.models.inputs.labels import Labels, arrange
+from askwise.models.inputs.labels import Labels
 
 
 class Simulation(NamedTuple):

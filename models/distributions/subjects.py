@@ -12,7 +12,7 @@ from askwise.inference.arrays import Ints, Mask
 from askwise.inference.bayes.choice import log_choice
 from askwise.models.distributions.graphs import known_shape
 from askwise.models.distributions.planning import optimal_q
-from askwise.models.inputs.labels import arrange
+from askwise.models.inputs.arranging import arrange
 from askwise.models.people.boltzmann import Boltzmann, Grid, check_user, is_symbolic
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import check_shape

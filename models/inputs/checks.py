@@ -52,7 +52,8 @@ def distributions(name: str, values: Any) -> Floats:
 
 def check_totals(totals: Floats, describe: Callable[[int], str]) -> None:
     """Refuse the first total that is not 1, naming it by ``describe(position)``."""
-    for row in np.flatnonzero(abs(totals - 1) > ROUNDING)[:1]:
+    if (wrong := abs(totals - 1) > ROUNDING).any():
+        row = int(wrong.argmax())
         raise ValueError(f"the probabilities of {describe(row)} sum to {totals[row]:g}, not 1")
 
 

@@ -1,16 +1,19 @@
-"""The one place where labels become positions."""
+"""Names for positions."""
 
+import datetime
 import difflib
 import functools
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from askwise.inference.arrays import Floats, Ints
-from askwise.models.inputs.checks import finite_array
+from askwise.inference.arrays import Ints
+
+_CELL = re.compile(r"[(\[]?\s*(\d+)\s*[,; ]\s*(\d+)\s*[)\]]?")
 
 
 class Labels:
@@ -46,14 +49,16 @@ class Labels:
         return self.names[position]
 
     def __contains__(self, label: object) -> bool:
-        try:
-            return label in self._positions
-        except TypeError:
-            return False
+        return self._find(label) is not None
 
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self.names[:6]))
         return f"[{shown}, ... {len(self)} in all]" if len(self) > 6 else f"[{shown}]"
+
+    @functools.cached_property
+    def numbered(self) -> bool:
+        """Whether the labels are just the positions."""
+        return self.names == tuple(range(len(self)))
 
     @functools.cached_property
     def index(self) -> pd.Index:
@@ -70,33 +75,34 @@ class Labels:
             return list(self.names)
         return [str(name) for name in self.names]
 
+    @functools.cached_property
+    def texts(self) -> "Labels":
+        """The labels as they are written in a file."""
+        return Labels(self.kind, len(self), map(str, self))
+
     def position(self, label: Any) -> int:
         """Find a label, or raise an error that suggests the nearest known one."""
-        if label in self:
-            return self._positions[label]
-        raise ValueError(self.describe_unknown(label))
+        if (position := self._find(label)) is None:
+            raise ValueError(self.describe_unknown(label))
+        return position
 
     def positions(self, labels: Iterable[Any]) -> Ints:
         """Find many labels, looking each distinct one up once."""
         if isinstance(labels, str) or not isinstance(labels, Iterable):
             raise TypeError(f"expected a sequence of {self.kind} labels, but got {labels!r}")
+        if hasattr(labels, "dims"):
+            labels = np.asarray(labels)
         if not isinstance(labels, np.ndarray | pd.Series | pd.Index) or labels.ndim != 1:
             labels = np.fromiter(map(_plain, labels), dtype=object)
         codes, distinct = pd.factorize(labels, use_na_sentinel=False)
         return np.array([self.position(label) for label in distinct], dtype=np.intp)[codes]
 
-    def align(self, name: str, values: Any, missing: float | None = None) -> Floats:
-        """Arrange one number per label, given by label (a dict or Series) or by position.
-
-        A label that is left out gets `missing`, or is an error if that is None.
-        """
-        array = finite_array(name, arrange(name, values, [self], missing))
-        if array.shape != (len(self),):
-            raise ValueError(
-                f"{name} must have one entry per {self.kind}, shape ({len(self)},), "
-                f"but has shape {array.shape}"
-            )
-        return array
+    def spelt(self, text: str) -> Any:
+        """The label that is written as `text`. A cell of a map, ``(2, 3)``, may also be ``2,3``."""
+        cell = None if text in self.texts else _CELL.fullmatch(text)
+        if cell and (pair := f"({cell[1]}, {cell[2]})") in self.texts:
+            text = pair
+        return self[self.texts.position(text)]
 
     def describe_unknown(self, label: Any) -> str:
         """Say that a label is unknown, and what was probably meant."""
@@ -106,62 +112,23 @@ class Labels:
             return f"unknown {self.kind} {_plain(label)!r}; did you mean {by_text[nearest[0]]!r}?"
         return f"unknown {self.kind} {_plain(label)!r}; the known ones are {self}"
 
-
-def arrange(
-    name: str, values: Any, axes: Sequence[Labels | None], missing: float | None = None
-) -> Any:
-    """Sort a dict, Series, DataFrame or DataArray by the labels of its leading `axes`.
-
-    Anything else passes through, and so does an axis whose labels are None. In a dict or Series, a
-    label that is left out gets `missing`, or is an error if that is None.
-    """
-    if isinstance(values, pd.DataFrame):
-        orders = [_order(index, labels) for index, labels in zip(values.axes, axes, strict=False)]
-        return values.iloc[*orders]
-    if hasattr(values, "dims") and hasattr(values, "indexes"):
-        for dim, labels in zip(values.dims, axes, strict=False):
-            if labels is not None and dim in values.indexes:
-                values = values.isel({dim: _coordinate_order(values.indexes[dim], labels)})
-        return values
-    if not axes or (labels := axes[0]) is None:
-        return values
-    if isinstance(values, pd.Series) and not _is_positional(values.index, labels):
-        values = dict(values.iloc[_order(values.index, labels)].items())
-    if not isinstance(values, Mapping):
-        return values
-    labels.positions(values.keys())
-    if missing is None and len(values) < len(labels):
-        absent = next(label for label in labels if label not in values)
-        raise ValueError(f"{name} has no entry for {labels.kind} {absent!r}")
-    if all(map(np.isscalar, values.values())):
-        return [values.get(label, missing) for label in labels]
-    rows = (arrange(name, values.get(label, missing), axes[1:], missing) for label in labels)
-    return np.broadcast_arrays(*rows)
-
-
-def _order(index: pd.Index, labels: Labels | None) -> Ints | slice:
-    if labels is None or _is_positional(index, labels):
-        return slice(None)
-    positions = labels.positions(index)
-    if index.has_duplicates:
-        raise ValueError(f"the {labels.kind} {index[index.duplicated()][0]!r} appears twice")
-    return np.argsort(positions)
-
-
-def _coordinate_order(index: pd.Index, labels: Labels) -> Ints | slice:
-    """PyMC stores labels as `Labels.coords`, and numbers any axis that was given none."""
-    known = labels if index[0] in labels else Labels(labels.kind, len(labels), labels.coords)
-    if index.equals(pd.RangeIndex(len(index))):
-        return _order(pd.RangeIndex(len(index)), known if index.name == labels.kind else None)
-    return _order(index, known if any(label in known for label in index) else None)
-
-
-def _is_positional(index: pd.Index, labels: Labels) -> bool:
-    """Whether a pandas index is just the default numbering, and so names none of `labels`."""
-    return isinstance(index, pd.RangeIndex) and not all(label in labels for label in index)
+    def _find(self, label: Any) -> int | None:
+        try:
+            position = self._positions.get(label)
+        except TypeError:
+            return None
+        if position is None and isinstance(label, np.datetime64 | datetime.date):
+            # One day has three types, and they do not hash alike.
+            moment = pd.Timestamp(label)
+            day = moment.date() if moment == moment.normalize() else moment
+            return self._positions.get(moment, self._positions.get(day))
+        return position
 
 
 def _plain(label: Any) -> Any:
-    if isinstance(label, np.generic):
-        return label.item()
-    return tuple(map(_plain, label)) if isinstance(label, np.ndarray | list) else label
+    if not isinstance(label, np.generic):
+        return tuple(map(_plain, label)) if isinstance(label, np.ndarray | list) else label
+    plain = label.item()
+    if label.dtype.kind in "mM" and isinstance(plain, int):  # Python has no type for nanoseconds.
+        return pd.Index([label])[0]
+    return plain

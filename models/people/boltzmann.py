@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from askwise.inference.arrays import Floats, frozen
+from askwise.inference.arrays import frozen
 from askwise.models.inputs import checks
+from askwise.models.inputs.arranging import arrange, names_along, paired, rows_of
+from askwise.models.inputs.immutable import Immutable
+from askwise.models.inputs.labels import Labels
 
 
-@dataclass(frozen=True, init=False, eq=False)
-class Grid:
+class Grid(Immutable):
     """An uncertain rationality: a few values and a prior, which a belief sums over exactly.
 
     Parameters
@@ -19,22 +22,23 @@ class Grid:
     values : (G,)
         The rationalities.
     prior : (G,), optional
-        Their weights. Uniform by default.
+        Their weights, by position or by value. Uniform by default.
     """
 
-    values: Floats
-    prior: Floats
-
     def __init__(self, values: ArrayLike, prior: ArrayLike | None = None) -> None:
-        points = _in_range("rationality", values, np.inf)
+        points = np.array(_in_range("rationality", values, np.inf))
         if np.ndim(points) != 1 or not 0 < len(points) == len(set(points)):
             raise ValueError(f"a grid needs a list of distinct values, but got {values!r}")
-        weights = checks.weights(
-            "the grid's prior", np.ones(len(points)) if prior is None else prior
-        )
+        if prior is None:
+            prior = np.ones(len(points))
+        elif isinstance(values, pd.Series) and not set(names_along(prior, 0) or ()) & set(points):
+            prior = paired(values, prior)  # Two columns of one table.
+        else:
+            prior = arrange("the grid's prior", prior, [Labels("rationality", len(points), points)])
+        weights = checks.weights("the grid's prior", prior)
         if weights.shape != points.shape:
             raise ValueError(f"the grid has {len(points)} values but {weights.size} prior weights")
-        vars(self).update(values=points, prior=frozen(weights))
+        self.values, self.prior = frozen(points), frozen(weights)
 
     def __repr__(self) -> str:
         return f"Grid({self.values.tolist()})"
@@ -48,7 +52,7 @@ class Boltzmann:
     ----------
     rationality
         From 0, who answers at random, to ``np.inf``, who answers optimally and splits ties evenly.
-        A belief also takes a `Grid`, or one value per hypothesis.
+        A belief also takes a `Grid`, or one value per hypothesis, by position or by name.
     backup
         ``"hard"`` values an action by optimal play afterwards. ``"soft"`` plans with log-sum-exp,
         as in maximum-entropy IRL and dynamic discrete choice.
@@ -77,7 +81,7 @@ class Boltzmann:
 
     def __repr__(self) -> str:
         def brief(value: Any) -> str:
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray | pd.Series):
                 return f"<{value.size} values>"
             return f"{value:g}" if isinstance(value, float) else repr(value)
 
@@ -98,7 +102,11 @@ def is_symbolic(value: Any) -> bool:
 
 
 def _in_range(name: str, value: Any, most: float) -> Any:
-    array = checks.float_array(name, value)
-    for wrong in array[~((array >= 0) & (array <= most))][:1]:
-        checks.number(name, float(wrong), 0, most)
+    """A number, an array, or a Series if the numbers have labels."""
+    names = names_along(value, 0)
+    array = checks.float_array(name, value if names is None else rows_of(value))
+    if not (valid := (array >= 0) & (array <= most)).all():
+        checks.number(name, float(array[~valid][0]), 0, most)
+    if names is not None and array.ndim == 1:
+        return pd.Series(array, pd.Index(names, tupleize_cols=False))
     return frozen(array) if array.ndim else float(array)

@@ -1,8 +1,8 @@
 """The world, without a reward."""
 
+import dataclasses
 import functools
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,17 @@ from scipy import sparse
 from askwise.inference.arrays import Floats, Ints, Mask, frozen
 from askwise.inference.planning.dynamics import compress, endless_states
 from askwise.inference.planning.planner import Planner, longest_episode
-from askwise.models.inputs import checks, limits
-from askwise.models.inputs.labels import Labels, arrange
+from askwise.models.inputs import checks, limits, subsets
+from askwise.models.inputs.arranging import arrange, depth, names_along, paired
+from askwise.models.inputs.immutable import Immutable
+from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.layout import Layout
 
 # Past this, the length of an episode may bound the values better than the discount does.
 _NEARLY_UNDISCOUNTED = 0.99999
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class MDP:
+class MDP(Immutable):
     """A Markov decision process without a reward.
 
     Parameters
@@ -32,15 +33,17 @@ class MDP:
     discount
         From 0 to 1. It may be 1 only if every policy reaches a terminal state.
     start
-        A state, or a distribution over states. By default uniform over the non-terminal ones.
+        A state, a list of states or a distribution. By default uniform over the live ones.
     states, actions
-        Labels, each any hashable value. By default ``0..n-1``.
+        Labels, each any hashable value. By default those of `transitions`, or ``0..n-1``.
     terminal
         States in or after which nothing is earned or asked, whatever their rows say.
     allowed
         An ``(S, A)`` mask of the actions that exist. Other rows are ignored.
     layout
         Where the states lie on a map, for drawing.
+    picture
+        In place of a map: draws a state, given its label, as text with ``@`` for the person.
 
     Attributes
     ----------
@@ -50,14 +53,6 @@ class MDP:
     allowed : (S, A)
         All false in a terminal state.
     """
-
-    transitions: sparse.csr_array
-    discount: float
-    start: Floats
-    allowed: Mask
-    state_labels: Labels
-    action_labels: Labels
-    layout: Layout | None
 
     def __init__(
         self,
@@ -69,19 +64,23 @@ class MDP:
         terminal: Any = (),
         allowed: ArrayLike | None = None,
         layout: Layout | None = None,
+        picture: Callable[[Any], str] | None = None,
     ) -> None:
-        rows = _as_rows(transitions)
-        n_states = rows.shape[1]
-        fields = vars(self)
-        fields["discount"] = checks.number("discount", discount, 0, 1)
-        fields["state_labels"] = Labels("state", n_states, states)
-        fields["action_labels"] = Labels("action", rows.shape[0] // n_states, actions)
-        if hasattr(transitions, "indexes"):
-            rows = _as_rows(arrange("transitions", transitions, [*self.axes, self.state_labels]))
-        fields["allowed"] = frozen(self._allowed(allowed, terminal))
-        fields["transitions"] = self._normalised(rows)
-        fields["start"] = frozen(self._anywhere() if start is None else self.distribution(start))
-        fields["layout"] = layout
+        rows, self.state_labels, self.action_labels = _read_transitions(
+            transitions, states, actions
+        )
+        self.discount = checks.number("discount", discount, 0, 1)
+        self.allowed = frozen(self._allowed(allowed, terminal))
+        self.transitions = self._normalised(rows)
+        self.start: Floats = frozen(
+            self._anywhere()
+            if start is None
+            else subsets.distribution("start", start, self.state_labels)
+        )
+        if layout is not None:
+            cells = np.asarray(arrange("the layout's cells", layout.cells, [self.state_labels]))
+            layout = dataclasses.replace(layout, cells=cells)
+        self.layout, self.picture = layout, picture
         if self.discount > _NEARLY_UNDISCOUNTED:
             _ = self.planner  # Refuse now what could not be solved later.
 
@@ -102,7 +101,7 @@ class MDP:
         The rows of terminal states and forbidden actions are not kept, so to bring those back,
         pass `transitions` and `allowed` too.
         """
-        same = ("transitions", "discount", "states", "actions", "allowed", "layout")
+        same = ("transitions", "discount", "states", "actions", "allowed", "layout", "picture")
         start = None if np.array_equal(self.start, self._anywhere()) else self.start
         kept = {name: getattr(self, name) for name in same}
         return MDP(**{**kept, "start": start, "terminal": self.is_terminal, **changes})
@@ -168,38 +167,32 @@ class MDP:
         return planner
 
     def distribution(self, state: Any = None) -> Floats:
-        """Turn a label, or probabilities by label or position, into an ``(S,)`` distribution.
+        """Turn a label, a list of them or their probabilities into an ``(S,)`` distribution.
 
         None stands for `start`.
         """
         if state is None:
             return self.start
-        listed = isinstance(state, Mapping | list) or getattr(state, "ndim", 0) > 0
-        spread = listed or (isinstance(state, tuple) and len(state) == self.n_states)
-        if state in self.state_labels or not spread:
-            return np.eye(1, self.n_states, self.state_labels.position(state))[0]
-        if isinstance(state, list) and any(isinstance(x, str | tuple) for x in state):
-            state = dict.fromkeys(state, 1 / len(set(state)))
-        state = self.state_labels.align("the state distribution", state, missing=0.0)
-        return checks.distributions("the state distribution", state)
+        return subsets.distribution("the state distribution", state, self.state_labels)
 
     def live_positions(self, states: Iterable[Hashable]) -> Ints:
         """Find states in which a person is to act, refusing terminal ones."""
         positions = self.state_labels.positions(states)
-        for state in positions[self.is_terminal[positions]][:1]:
-            raise ValueError(
-                f"state {self.states[state]!r} is terminal, so nothing is chosen there"
-            )
+        if (ended := self.is_terminal[positions]).any():
+            state = self.states[positions[ended.argmax()]]
+            raise ValueError(f"state {state!r} is terminal, so nothing is chosen there")
         return positions
 
     def pair_positions(
         self, states: Iterable[Hashable], actions: Iterable[Hashable]
     ) -> tuple[Ints, Ints]:
         """Find matching states and actions, refusing any action that cannot be taken there."""
-        where, taken = self.live_positions(states), self.action_labels.positions(actions)
+        where = self.live_positions(states)
+        taken = self.action_labels.positions(paired(states, actions))
         if len(where) != len(taken):
             raise ValueError(f"got {len(where)} states but {len(taken)} actions")
-        for row in np.flatnonzero(~self.allowed[where, taken])[:1]:
+        if not (allowed := self.allowed[where, taken]).all():
+            row = allowed.argmin()
             state, action = self.states[where[row]], self.actions[taken[row]]
             raise ValueError(f"action {action!r} is not allowed in state {state!r}")
         return where, taken
@@ -212,7 +205,7 @@ class MDP:
 
     def on_entering(self, reward: Any) -> Floats:
         """Convert rewards ``(..., S)`` paid on entering a state to ``(..., S, A)`` for acting."""
-        axes = [*[None] * (getattr(reward, "ndim", 1) - 1), self.state_labels]
+        axes = [*[None] * (depth(reward) - 1), self.state_labels]
         array = checks.finite_array("reward", arrange("reward", reward, axes, missing=0.0))
         if array.shape[-1:] != (self.n_states,):
             raise ValueError(f"reward must have shape (..., {self.n_states}), not {array.shape}")
@@ -235,23 +228,10 @@ class MDP:
         mask = checks.finite_array("allowed", allowed)
         if mask.shape != shape or not np.isin(mask, (0, 1)).all():
             raise ValueError(f"allowed must be a true-or-false mask of shape {shape}")
-        if terminal is None:
-            terminal = []
-        elif terminal in self.state_labels or isinstance(terminal, str | int):
-            terminal = [terminal]
-        elif getattr(terminal, "dtype", None) == np.dtype(bool):
-            terminal = np.asarray(arrange("terminal", terminal, self.axes, missing=False))
-        terminal = list(terminal)
-        # As labels, three or more zeros and ones would name a state twice.
-        marks = bool | np.bool_ | (int | np.integer if self.n_states > 2 else bool)
-        if len(terminal) == self.n_states and all(
-            isinstance(x, marks) and x in (0, 1) for x in terminal
-        ):
-            ends = np.array(terminal, bool)
-        else:
-            ends = np.isin(np.arange(self.n_states), self.state_labels.positions(terminal))
-        for state in np.flatnonzero(~ends & ~mask.any(axis=1))[:1]:
-            raise ValueError(f"state {self.states[state]!r} allows no action but is not terminal")
+        ends = subsets.mask("terminal", terminal, self.state_labels)
+        if (stuck := ~ends & ~mask.any(axis=1)).any():
+            state = self.states[stuck.argmax()]
+            raise ValueError(f"state {state!r} allows no action but is not terminal")
         return np.ascontiguousarray((mask > 0) & ~ends[:, None])
 
     def _normalised(self, rows: sparse.csr_array) -> sparse.csr_array:
@@ -262,7 +242,8 @@ class MDP:
         used = self.allowed.ravel()
         if not used.all():
             rows.data[~np.repeat(used, np.diff(rows.indptr))] = 0
-        for entry in np.flatnonzero(~(np.isfinite(rows.data) & (rows.data >= 0)))[:1]:
+        if not (valid := np.isfinite(rows.data) & (rows.data >= 0)).all():
+            entry = valid.argmin()
             row, value = np.searchsorted(rows.indptr, entry, "right") - 1, rows.data[entry]
             fault = "NaN" if np.isnan(value) else "negative" if value < 0 else "infinite"
             raise ValueError(
@@ -276,6 +257,22 @@ class MDP:
         for array in rows.data, rows.indices, rows.indptr:
             frozen(array)
         return rows
+
+
+def _read_transitions(
+    transitions: Any, states: Iterable[Hashable] | None, actions: Iterable[Hashable] | None
+) -> tuple[sparse.csr_array, Labels, Labels]:
+    """The compressed rows, and the labels of the states and the actions."""
+
+    def labels(kind: str, names: Iterable[Hashable] | None, axis: int) -> Labels | None:
+        listed = names_along(transitions, axis) if names is None else list(names)
+        return None if listed is None else Labels(kind, len(listed), listed)
+
+    transitions = arrange("transitions", transitions, ["state", "action"])
+    by_state, by_action = labels("state", states, 0), labels("action", actions, 1)
+    rows = _as_rows(arrange("transitions", transitions, [by_state, by_action, by_state], 0.0))
+    n_states, n_actions = rows.shape[1], rows.shape[0] // rows.shape[1]
+    return rows, Labels("state", n_states, by_state), Labels("action", n_actions, by_action)
 
 
 def _as_rows(transitions: Any) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """Sets of reward hypotheses."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.kernels.product import product
 from askwise.models.inputs import checks, limits
-from askwise.models.inputs.labels import Labels, arrange
+from askwise.models.inputs.arranging import arrange, depth, names_along, rows_of
+from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.mdp import MDP
 
 
@@ -122,12 +123,15 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
         return rewards
     if isinstance(rewards, Linear):
         return _linear(mdp, rewards)
-    if not isinstance(rewards, pd.DataFrame):  # A table's rows are aligned one by one.
-        rewards = arrange("rewards", rewards, [None, *mdp.axes])
-    names, entries = _named(rewards.parameters if isinstance(rewards, Parametric) else rewards)
-    labels = _hypothesis_labels(mdp, len(entries), names)
     if isinstance(rewards, Parametric):
-        entries = [rewards.function(entry) for entry in entries]
+        labels, parameters = _by_hypothesis(
+            mdp, arrange("parameters", rewards.parameters, ["hypothesis"])
+        )
+        entries: Any = [rewards.function(entry) for entry in parameters]
+    else:
+        rewards = arrange("rewards", rewards, ["hypothesis", *mdp.axes], missing=0.0)
+        labels, entries = _by_hypothesis(mdp, rewards)
+        entries = np.asarray(rewards) if isinstance(rewards, pd.DataFrame) else entries
     if isinstance(entries, np.ndarray):
         table = checks.finite_array("rewards", entries, copy=None)
         check_shape(mdp, "rewards", table.shape, leading="K")
@@ -149,43 +153,43 @@ def one_reward(mdp: MDP, reward: Any, name: str = "reward") -> Floats:
 
 
 def _linear(mdp: MDP, rewards: Linear) -> RewardSet:
-    features, weights = rewards.features, rewards.weights
-    if isinstance(weights, Mapping) and all(isinstance(row, Mapping) for row in weights.values()):
-        weights = pd.DataFrame(list(weights.values()), list(weights)).fillna(0.0)
-    columns = weights.columns if isinstance(weights, pd.DataFrame) else None
-    features = arrange("features", features, mdp.axes[: 1 + (getattr(features, "ndim", 2) > 2)])
-    if isinstance(features, pd.DataFrame):
-        columns = features.columns
-        weights = arrange("weights", weights, [None, Labels("feature", len(columns), columns)])
-    names, rows = _named(weights)
-    labels = _hypothesis_labels(mdp, len(rows), names)
-    features, weights = (
-        checks.finite_array("features", features),
-        checks.finite_array("weights", rows),
-    )
+    axes = mdp.axes[: 1 + (depth(rewards.features) > 2)]
+    features = arrange("features", rewards.features, [*axes, "feature"], missing=0.0)
+    weights = list(rewards.weights) if isinstance(rewards.weights, Iterator) else rewards.weights
+    weights = arrange("weights", weights, ["hypothesis", "feature"])
+    framed = isinstance(weights, pd.DataFrame)
+    labels, rows = _by_hypothesis(mdp, weights)
+    names = names_along(features, len(axes))
+    if names is None and (names := names_along(weights, 1)):
+        listed = [] if framed else [names_along(row, 0) for row in rows]
+        if any(own not in (None, names) for own in listed):
+            raise ValueError(
+                "the features have no names, so every hypothesis must list all its weights in "
+                "their order; or name the features, as the columns of a DataFrame"
+            )
+    if names is not None:
+        named = Labels("feature", len(names), names)
+        features = arrange("features", features, [*[None] * len(axes), named], missing=0.0)
+        weights = arrange("weights", weights, [None, named], missing=0.0)
+    features = checks.finite_array("features", features)
+    weights = checks.finite_array("weights", weights if framed else rows_of(weights))
     check_shape(mdp, "features", features.shape, trailing="d")
     count = features.shape[-1]
     if weights.shape[1:] != (count,):
         raise ValueError(f"weights must have shape (K, {count}), but has shape {weights.shape}")
     basis = frozen(features.reshape(mdp.n_states, -1, count))
-    return RewardSet(labels, basis, frozen(weights), Labels("feature", count, columns))
+    return RewardSet(labels, basis, frozen(weights), Labels("feature", count, names))
 
 
-def _named(entries: Any) -> tuple[Iterable[Hashable] | None, Any]:
-    if isinstance(entries, Mapping):
-        return entries.keys(), list(entries.values())
-    if isinstance(entries, pd.DataFrame):
-        return entries.index, [row for _, row in entries.iterrows()]
+def _by_hypothesis(mdp: MDP, entries: Any) -> tuple[Labels, Any]:
+    """The hypotheses' labels, and the entry of each."""
     if isinstance(entries, str) or not isinstance(entries, Iterable):
         raise TypeError(f"expected one entry per hypothesis, but got {entries!r}")
-    return None, np.asarray(entries) if hasattr(entries, "__array__") else list(entries)
-
-
-def _hypothesis_labels(mdp: MDP, count: int, names: Iterable[Hashable] | None) -> Labels:
-    if not count:
+    rows = rows_of(entries)
+    if not len(rows):
         raise ValueError("a belief needs at least one reward hypothesis")
-    check_belief_size(mdp, count)
-    return Labels("hypothesis", count, names)
+    check_belief_size(mdp, len(rows))
+    return Labels("hypothesis", len(rows), names_along(entries, 0)), rows
 
 
 def check_belief_size(mdp: MDP, count: int) -> None:

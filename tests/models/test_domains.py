@@ -31,5 +31,5 @@ def test_the_driver_steers_round_a_car_only_if_collisions_matter():
     assert belief.mdp.n_states >= 5000
     for collision, action in (-10, "left"), (0, "straight"):
         taste = {"collision": collision, "off road": -1, "changing lanes": -1}
-        weights = rewards.features.align("weights", taste, missing=0.0)
+        weights = [taste.get(name, 0) for name in rewards.features]
         assert aw.solve(belief.mdp, rewards.basis @ weights).policy[state] == action

@@ -24,7 +24,7 @@ from askwise.evoi.strategies import resolve
 from askwise.files.events import Codec
 from askwise.files.journal import Journal, default_path
 from askwise.files.problem import Problem
-from askwise.files.text import Spellings, blaming, tidy
+from askwise.files.text import blaming, tidy
 from askwise.models.inputs.words import counted
 
 
@@ -51,8 +51,7 @@ def run(options: AskOptions) -> None:
         person = None
         if options.simulated:
             with blaming("--truth"):
-                names = Spellings(belief.hypotheses.rewards.labels)
-                held = options.truth and names.label(tidy(options.truth))
+                held = options.truth and belief.hypotheses.rewards.labels.spelt(tidy(options.truth))
             person = SimulatedPerson(belief, held, rng)
         talk = Conversation(problem, interview, console(stderr=options.json), journal, person)
         talk.replay()

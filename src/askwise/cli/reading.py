@@ -12,7 +12,7 @@ from askwise.cli.terminal import tell, working
 from askwise.files.answers import read_answers
 from askwise.files.choices import read_choices
 from askwise.files.problem import Problem, load_problem
-from askwise.files.text import Spellings, blaming, tidy
+from askwise.files.text import blaming, tidy
 from askwise.inference.arrays import Seed
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs.labels import Labels
@@ -111,7 +111,7 @@ def note_pooling(recorded: Recorded) -> None:
 def find_state(mdp: MDP, text: str | None) -> Any:
     """The label that ``--state`` names, or None for the start."""
     with blaming("--state"):
-        return None if text is None else Spellings(mdp.state_labels).label(tidy(text))
+        return None if text is None else mdp.state_labels.spelt(tidy(text))
 
 
 def allows(belief: Belief, query: Any, answer: Any) -> bool:

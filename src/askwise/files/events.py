@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from askwise.files.schema import Label, Number
-from askwise.files.text import Spellings
 from askwise.models.inputs.labels import Labels
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query
@@ -67,7 +66,7 @@ class Codec:
 
     def __init__(self, mdp: MDP) -> None:
         self._mdp = mdp
-        self._states, self._actions = Spellings(mdp.state_labels), Spellings(mdp.action_labels)
+        self._states, self._actions = mdp.axes
 
     @staticmethod
     def fields(query: Query, answer: Any = None) -> dict[str, Any]:
@@ -102,7 +101,7 @@ class Codec:
         if event.kind == "comparison":
             paths = [
                 [
-                    (self._states.label(state), self._actions.label(action))
+                    (self._states.spelt(state), self._actions.spelt(action))
                     for state, action in route
                 ]
                 for route in event.routes or ()
@@ -110,7 +109,7 @@ class Codec:
             query = TrajectoryQuery(paths)
             self._mdp.pair_positions(*zip(*(step for path in paths for step in path), strict=True))
             return query
-        state = self._states.label(str(event.state))
+        state = self._states.spelt(str(event.state))
         self._mdp.live_positions([state])
         return (
             RatingQuery(state, event.levels or ()) if event.kind == "rating" else ActionQuery(state)
@@ -119,7 +118,7 @@ class Codec:
     def answer(self, event: Event, query: Query) -> Any:
         """The answer, as `query` labels it."""
         if isinstance(query, ActionQuery):
-            action = self._actions.label(str(event.answer))
+            action = self._actions.spelt(str(event.answer))
             self._mdp.pair_positions([query.state], [action])
             return action
         options = query.answers(self._mdp)

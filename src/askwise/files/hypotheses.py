@@ -17,6 +17,7 @@ from askwise.files.text import blaming, letters
 from askwise.files.world import World
 from askwise.inference.arrays import Floats, frozen
 from askwise.models.inputs import checks, limits
+from askwise.models.inputs.arranging import vector
 from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.rewards import RewardSet, check_belief_size
 
@@ -85,7 +86,7 @@ def _prior(source: Any, hypotheses: Labels, path: Path) -> Floats | None:
         source = dict(zip(table.texts("hypothesis"), table.numbers("prior"), strict=True))
         where = table.source
     with blaming(where):
-        return checks.weights("the prior", hypotheses.align("the prior", source))
+        return checks.weights("the prior", vector("the prior", source, hypotheses))
 
 
 def _spelling(name: str, known: Labels) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from askwise.evoi.comparisons import trajectory_queries
 from askwise.files.schema import ActionQuestions, ComparisonQuestions, ProblemFile
-from askwise.files.text import Spellings, blaming
+from askwise.files.text import blaming
 from askwise.files.world import find_states
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs.labels import Labels
@@ -108,8 +108,5 @@ def _states(section: ActionQuestions, mdp: MDP) -> list[Any]:
 
 
 def _by_label(key: str, texts: Mapping[str, str], labels: Labels) -> dict[Any, str]:
-    if not texts:
-        return {}
-    spellings = Spellings(labels)
     with blaming(key):
-        return {spellings.label(name): text for name, text in texts.items()}
+        return {labels.spelt(name): text for name, text in texts.items()}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askwise.files.tables import Table
-from askwise.files.text import Spellings, blaming
+from askwise.files.text import blaming
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.inputs import limits
 from askwise.models.inputs.labels import Labels
@@ -131,18 +131,20 @@ def _long(table: Table, kind: str, value: str, mdp: MDP) -> Entries:
 def _inline(
     source: dict[str, dict[str, Any]], key: str, kind: str, mdp: MDP, path: Path
 ) -> Entries:
-    states, actions = Spellings(mdp.state_labels), Spellings(mdp.action_labels)
+    states, actions = mdp.axes
     by_action = any(isinstance(x, dict) for entries in source.values() for x in entries.values())
     values: dict[tuple[int, int, int], float] = {}
     for number, (name, entries) in enumerate(source.items()):
         with blaming(f"{path}: {key}.{name}"):
             for text, entry in entries.items():
                 if isinstance(entry, dict):
-                    amounts = {actions.position(action): x for action, x in entry.items()}
+                    amounts = {
+                        actions.position(actions.spelt(action)): x for action, x in entry.items()
+                    }
                 else:
                     amounts = dict.fromkeys(range(mdp.n_actions if by_action else 1), entry)
                 for action, amount in amounts.items():
-                    if (place := (number, states.position(text), action)) in values:
+                    if (place := (number, states.position(states.spelt(text)), action)) in values:
                         raise ValueError(f"state {text!r} is listed twice")
                     values[place] = amount
     names, places = (

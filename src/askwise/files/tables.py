@@ -11,7 +11,7 @@ import pandas as pd
 
 from askwise.files.numbers import ambiguous, parse_number
 from askwise.files.rows import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, open_sheet
-from askwise.files.text import FilePath, Spellings, letters, loosely, tidy
+from askwise.files.text import FilePath, letters, loosely, tidy
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.inputs import limits
 from askwise.models.inputs.labels import Labels
@@ -136,10 +136,10 @@ class Table:
 
     def positions(self, name: str, labels: Labels) -> Ints:
         """Look a column up among known labels."""
-        column, spellings, found = self.column(name), Spellings(labels), []
+        column, found = self.column(name), []
         for code, text in enumerate(column.texts):
             try:
-                found.append(spellings.position(text))
+                found.append(labels.position(labels.spelt(text)))
             except ValueError as error:
                 raise self.error(column.first_row(code), str(error)) from None
         return np.array(found, np.intp)[column.codes]

@@ -5,16 +5,11 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
-
-from askwise.models.inputs.labels import Labels
 
 type FilePath = str | os.PathLike[str]
 
 #: UTF-8, with or without the byte-order mark that Windows programs add.
 ENCODING = "utf-8-sig"
-
-_CELL = re.compile(r"[(\[]?\s*(\d+)\s*[,; ]\s*(\d+)\s*[)\]]?")
 
 
 def tidy(text: str) -> str:
@@ -44,25 +39,3 @@ def blaming(where: FilePath) -> Iterator[None]:
         ) from None
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
-
-
-class Spellings:
-    """Finds labels of any type by the text that stands for them in a file.
-
-    That text is ``str(label)``. A cell of a map, ``(2, 3)``, may also be written ``2,3``.
-    """
-
-    def __init__(self, labels: Labels) -> None:
-        self._labels = labels
-        self._texts = Labels(labels.kind, len(labels), map(str, labels))
-
-    def position(self, text: str) -> int:
-        """Find a label's position, or raise an error that suggests the nearest known one."""
-        if text not in self._texts and (cell := _CELL.fullmatch(text)):
-            pair = f"({cell[1]}, {cell[2]})"
-            text = pair if pair in self._texts else text
-        return self._texts.position(text)
-
-    def label(self, text: str) -> Any:
-        """Find the label itself."""
-        return self._labels[self.position(text)]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from askwise.files.schema import ProblemFile, Start
 from askwise.files.tables import Table
-from askwise.files.text import Spellings, blaming, tidy
+from askwise.files.text import blaming, tidy
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.models.domains.grid import gridworld, terrain_features
 from askwise.models.inputs import checks, limits
@@ -40,9 +40,8 @@ def build_world(settings: ProblemFile, path: Path) -> World:
 
 def find_states(key: str, texts: str | Iterable[str], labels: Labels) -> list[Any]:
     """The labels of the states that `key` lists."""
-    spellings = Spellings(labels)
     with blaming(key):
-        return [spellings.label(text) for text in _listed(texts)]
+        return [labels.spelt(text) for text in _listed(texts)]
 
 
 def _listed(texts: str | Iterable[str]) -> list[str]:
