@@ -47,8 +47,8 @@ def gridworld(
         raise ValueError("the map has nothing but walls")
     limits.check_count("states", len(cells), limits.MAX_STATES)
     terrain, here = chart[chart != WALL], np.arange(len(cells))
-    for missing in sorted(set(terminal) - set(terrain))[:1]:
-        raise ValueError(f"the terminal character {missing!r} is not on the map")
+    if missing := set(terminal) - set(terrain):
+        raise ValueError(f"the terminal character {min(missing)!r} is not on the map")
 
     numbered = np.full(np.add(chart.shape, 2), -1)
     numbered[*(cells + 1).T] = here

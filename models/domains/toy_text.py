@@ -1,12 +1,11 @@
 """Gymnasium's tabular environments, each with rewards that a person might hold there."""
 
-import itertools
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from askwise.models.beliefs.belief import Belief
+from askwise.models.domains.weights import combine_weights
 from askwise.models.people.boltzmann import Boltzmann
 from askwise.models.worlds.gym import gymnasium_reward, make_environment, read_dynamics
 from askwise.models.worlds.layout import Layout
@@ -91,10 +90,5 @@ def _belief(
     mdp: MDP, features: dict[str, Any], options: dict[str, Any], rationality: float
 ) -> Belief:
     """One hypothesis for each way to pick a weight for every feature."""
-    weights = pd.DataFrame(itertools.product(*options.values()), columns=list(options))
-    varied = [name for name, choices in options.items() if len(choices) > 1]
-    weights.index = [
-        ", ".join(f"{name} {row[name]:g}" for name in varied) for _, row in weights.iterrows()
-    ]
     table = np.stack([np.broadcast_to(features[name], mdp.allowed.shape) for name in options], -1)
-    return Belief(mdp, Linear(table, weights), Boltzmann(rationality))
+    return Belief(mdp, Linear(table, combine_weights(options)), Boltzmann(rationality))

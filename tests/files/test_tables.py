@@ -9,11 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import askwise as aw
+from askwise.files import sheets
 from askwise.models.inputs import limits
 from fixtures import errands
 
 HEADER = ["state", "next_state", "reward"]
 ROWS = [["NA", "007", 0.25], ["café", "a, b; c", -3.0], ["7", "null", 1250.5]]
+
+
+@pytest.fixture(autouse=True, scope="module", params=[0, 10**6], ids=["long", "short"])
+def length(request):
+    """Long files are read by pandas and short ones are not. Every rule holds for both."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sheets, "_SHORT", request.param)
+        yield
 
 
 def text(separator=",", header=HEADER, number=str, ending="\n", rows=ROWS, **style):
@@ -28,9 +37,9 @@ def read(folder, contents, columns=HEADER):
     return aw.read_table(path, columns)
 
 
-def workbook(path, **sheets):
+def workbook(path, **pages):
     book = openpyxl.Workbook()
-    for name, rows in sheets.items():
+    for name, rows in pages.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
@@ -53,6 +62,9 @@ SAVED = {
     "title": "Rewards by state, draft 2\n,,\n\n" + text(),
     "empty rows": text().replace("\n", "\n\n,,\n"),
     "spaces": text("\t").replace("\t", " \t "),
+    "separators past the header": text().replace("5\n", "5,,\n"),
+    "a header cell of two lines": text(header=[*HEADER, "notes\n(if any)"]),
+    "blank notes in empty rows": text(header=[*HEADER, "notes"]) + ",,,\u00a0\n",
     "decomposed accents": unicodedata.normalize("NFD", text()),
     "thousands": text(number="{:,.2f}".format),
     "thousands with points": text(
@@ -87,11 +99,11 @@ def test_two_fitting_sheets_need_one_to_be_named(tmp_path):
 
 
 def test_one_workbook_can_hold_a_whole_problem(study):
-    sheets = {
+    pages = {
         name: list(csv.reader((study / f"{name}.csv").read_text("utf-8").splitlines()))
         for name in ("transitions", "rewards", "choices")
     }
-    path = workbook(study / "book.xlsx", **sheets)
+    path = workbook(study / "book.xlsx", **pages)
     for name in "transitions", "rewards":
         errands.edit(study / "problem.toml", f"{name}.csv", "book.xlsx")
     problem = aw.load_problem(study)
@@ -113,6 +125,8 @@ def test_one_workbook_can_hold_a_whole_problem(study):
         ("state,reward\na,1e999\n", "finite number"),
         ("state,reward\na,1/0\n", "finite number"),
         ("state,reward\na,0,5\n", "line 2: it has 3 cells but the header has 2"),
+        ('state,reward,\n"a\nb",1,\nc,0,5,\n', "line 4: it has 4 cells but the header has 3"),
+        ("state,reward,note\na,1,\n\n,,why?\n", "line 4: 'state' is empty"),
         ('state,reward\n"a,1\nb,2\n', "line 2 does not end"),
         ('state,reward\na,"1,250"\n', "line 2: '1,250' could be a decimal or a number of thous"),
         ("state;reward\na;1.250\nb;500\n", "'1.250' could be"),
@@ -152,7 +166,7 @@ def test_another_encoding_is_refused_with_the_remedy(tmp_path, encoding):
 def test_too_many_rows_are_refused_before_any_is_read(tmp_path):
     path = tmp_path / "table.csv"
     path.write_bytes(b"not a header\n" + b"\n" * (limits.MAX_ROWS + 1))
-    with pytest.raises(ValueError, match=r"20,000,001 rows \(20 MB\) is more than the limit"):
+    with pytest.raises(ValueError, match=r"20,000,001 rows so far is more than the limit"):
         aw.read_table(path)
     path.unlink()
 

@@ -1,11 +1,11 @@
 """What a diagnosis says."""
 
-import json
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from askwise.assessment.strict_json import jsonable
 from askwise.models.inputs.words import counted, spelt_out
 
 _WIDTH = 96
@@ -69,9 +69,7 @@ class Diagnosis:
             finding.check: {"status": finding.status, "message": finding.message, **finding.details}
             for finding in self.findings
         }
-        whole = {"ok": self.ok, "warnings": self.warnings, "findings": findings}
-        text = json.dumps(whole, default=lambda number: number.tolist())
-        return json.loads(text, parse_constant=lambda _: None)
+        return jsonable({"ok": self.ok, "warnings": self.warnings, "findings": findings})
 
     def __repr__(self) -> str:
         lines = [f"Diagnosis: {counted(len(self.warnings) or 'no', 'warning')}"]

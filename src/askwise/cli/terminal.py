@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from askwise.assessment.strict_json import jsonable
 from askwise.models.inputs.words import spelt_out
 
 
@@ -81,16 +81,4 @@ def table(
 
 def print_json(result: Any) -> None:
     """Print strict JSON on stdout."""
-    sys.stdout.write(json.dumps(_jsonable(result), indent=2) + "\n")
-
-
-def _jsonable(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _jsonable(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_jsonable(entry) for entry in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
+    sys.stdout.write(json.dumps(jsonable(result, infinity=str), indent=2) + "\n")

@@ -1,6 +1,5 @@
 """Recorded behaviour."""
 
-import numpy as np
 import pandas as pd
 
 from askwise.files.tables import Table
@@ -18,10 +17,10 @@ def read_choices(path: FilePath, mdp: MDP) -> pd.DataFrame:
         `Belief.observe_actions`. ``subject`` and ``episode`` are kept as text if they are there.
     """
     table = Table.read(path, ("state", "action"), ("subject", "episode"), topic="choices")
-    table.require_rows()
     states = table.positions("state", mdp.state_labels)
     actions = table.positions("action", mdp.action_labels)
-    for row in np.flatnonzero(~mdp.allowed[states, actions])[:1]:
+    if not (allowed := mdp.allowed.take(states * mdp.n_actions + actions)).all():
+        row = int(allowed.argmin())
         try:
             mdp.pair_positions([mdp.states[states[row]]], [mdp.actions[actions[row]]])
         except ValueError as error:
@@ -35,4 +34,4 @@ def read_choices(path: FilePath, mdp: MDP) -> pd.DataFrame:
         columns["subject"] = table.texts("subject")
     if "episode" in table:
         columns["episode"] = table.texts("episode", filled=False)
-    return pd.DataFrame(columns, pd.Index(table.lines, name="line"))
+    return table.frame(columns)

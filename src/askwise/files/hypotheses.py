@@ -1,6 +1,5 @@
 """What the person in a problem file might want."""
 
-import itertools
 import math
 import re
 from pathlib import Path
@@ -16,6 +15,7 @@ from askwise.files.tables import Table
 from askwise.files.text import blaming, letters
 from askwise.files.world import World
 from askwise.inference.arrays import Floats, frozen
+from askwise.models.domains.weights import combine_weights
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.arranging import vector
 from askwise.models.inputs.labels import Labels
@@ -49,8 +49,10 @@ def _from_features(
             names = [_feature(name, known) for name in settings.weights]
             weighted = Labels("feature", len(names), names)
         own: dict[str, Any] = dict(zip(weighted, settings.weights.values(), strict=True))
-        for name in sorted(set(own) & set(named))[:1]:
-            raise ValueError(f"feature {name!r} has a weight under both hypotheses and weights")
+        if both := set(own) & set(named):
+            raise ValueError(
+                f"feature {min(both)!r} has a weight under both hypotheses and weights"
+            )
         used = Labels("feature", len(named.columns) + len(own), [*named, *own])
         if not len(used):
             raise ValueError("the hypotheses give no weight to any feature")
@@ -66,8 +68,9 @@ def _from_features(
     if settings.continuous and not isinstance(settings.rationality, list):
         return ContinuousWeights(basis, own, settings.rationality, settings.draws), None
     with blaming(path):
-        labels, weights = _combinations(named, options)
-    rewards = RewardSet(labels, basis, frozen(weights), used)
+        weights = combine_weights(options, named)
+        labels = Labels("hypothesis", len(weights), weights.index.tolist())
+    rewards = RewardSet(labels, basis, frozen(np.ascontiguousarray(weights)), used)
     if settings.hypotheses is None:
         return rewards, _prior(settings.prior, labels, path)
     source = own_prior if settings.prior is None else settings.prior
@@ -118,7 +121,7 @@ def _named_weights(
     table = Table.read(
         path.parent / source, ["hypothesis"], optional, others=True, topic="hypotheses"
     )
-    names = table.require_rows().labels("hypothesis")
+    names = table.labels("hypothesis")
     read = _from_long if is_long(table, "feature", "weight") else _from_wide
     return read(table, names, known), listed_prior(table)
 
@@ -144,33 +147,12 @@ def _from_wide(table: Table, names: Labels, known: Labels) -> pd.DataFrame:
 
 
 def _from_long(table: Table, names: Labels, known: Labels) -> pd.DataFrame:
-    rows, columns = table.column("hypothesis").codes, table.column("feature")
-    features = []
-    for code, text in enumerate(columns.texts):
-        try:
-            features.append(_feature(text, known))
-        except ValueError as error:
-            raise table.error(columns.first_row(code), str(error)) from None
-    places, used = pd.factorize(np.array(features, object)[columns.codes])
+    rows = table.column("hypothesis").codes
+    features = table.look_up("feature", lambda text: known.position(_spelling(text, known)))
+    places, used = pd.factorize(features)
     table.check_unique(hypothesis=rows, feature=places)
     table.check_spelling("hypothesis", places)
     limits.check_size("the weights", hypotheses=len(names), features=len(used))
     weights = np.zeros((len(names), len(used)))
     weights[rows, places] = table.numbers("weight")
-    return pd.DataFrame(weights, list(names), list(used))
-
-
-def _combinations(named: pd.DataFrame, options: dict[str, list[float]]) -> tuple[Labels, Floats]:
-    """One hypothesis for each named one and each way to pick a weight from every list."""
-    picks = list(itertools.product(*options.values()))
-    varied = [(place, name) for place, name in enumerate(options) if len(options[name]) > 1]
-    endings = [[f"{name} {pick[place]:.12g}" for place, name in varied] for pick in picks]
-    names = [
-        ", ".join(filter(None, [name, *ending])) or "the only hypothesis"
-        for name in named.index
-        for ending in endings
-    ]
-    weights = np.hstack(
-        [np.repeat(named.to_numpy(float), len(picks), axis=0), np.tile(picks, (len(named), 1))]
-    )
-    return Labels("hypothesis", len(names), names), weights
+    return pd.DataFrame(weights, list(names), [known[feature] for feature in used])

@@ -46,7 +46,8 @@ class Entries:
         if entering and self.action is not None:
             raise self.error(0, 'with paid = "entering", values cannot depend on the action')
         unpaid = mdp.is_terminal[self.state] & (self.value != 0) & (not entering)
-        for entry in np.flatnonzero(unpaid)[:1]:
+        if unpaid.any():
+            entry = int(unpaid.argmax())
             raise self.error(
                 entry,
                 f"nobody acts in the terminal state {mdp.states[self.state[entry]]!r}, so this "
@@ -63,7 +64,7 @@ def read_rewards(source: Any, mdp: MDP, path: Path) -> tuple[Entries, dict[str, 
         return _inline(source, "rewards", "hypothesis", mdp, path), None
     columns = ("hypothesis", "state", "reward")
     table = Table.read(path.parent / source, columns, ["action", "prior"], topic="rewards")
-    return _long(table.require_rows(), "hypothesis", "reward", mdp), listed_prior(table)
+    return _long(table, "hypothesis", "reward", mdp), listed_prior(table)
 
 
 def listed_prior(table: Table) -> dict[str, float] | None:
@@ -73,7 +74,8 @@ def listed_prior(table: Table) -> dict[str, float] | None:
     names, rows = table.labels("hypothesis"), table.column("hypothesis").codes
     weights = table.numbers("prior")
     prior = weights[np.unique(rows, return_index=True)[1]]
-    for row in np.flatnonzero(weights != prior[rows])[:1]:
+    if (changed := weights != prior[rows]).any():
+        row = int(changed.argmax())
         earlier = f"{names[rows[row]]!r} has the prior {prior[rows[row]]:g} in an earlier row"
         raise table.error(row, f"hypothesis {earlier}")
     return dict(zip(names, prior, strict=True))
@@ -90,7 +92,7 @@ def read_features(source: Any, mdp: MDP, path: Path, paid: str) -> dict[str, Cal
     else:
         optional = ("action", "feature", "value")
         table = Table.read(path.parent / source, ["state"], optional, others=True, topic="features")
-        if not is_long(table.require_rows(), "feature", "value"):
+        if not is_long(table, "feature", "value"):
             return _wide(table, mdp, paid)
         entries = _long(table, "feature", "value", mdp)
     return {name: x.view for name, x in zip(entries.names, entries.dense(mdp, paid), strict=True)}
@@ -147,10 +149,8 @@ def _inline(
                     if (place := (number, states.position(states.spelt(text)), action)) in values:
                         raise ValueError(f"state {text!r} is listed twice")
                     values[place] = amount
-    names, places = (
-        Labels(kind, len(source), source),
-        np.array(list(values), np.intp).reshape(-1, 3),
-    )
+    names = Labels(kind, len(source), source)
+    places = np.array(list(values), np.intp).reshape(-1, 3)
     return Entries(
         names,
         places[:, 0],

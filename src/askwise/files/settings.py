@@ -67,7 +67,8 @@ def _describe(fault: Mapping[str, Any]) -> str:
     if kind == "extra_forbidden":
         word = _SYNONYMS.get(parts[-1].lower(), parts[-1].lower())
         nearest = difflib.get_close_matches(word, _keys(Section) - {parts[-1]}, n=1)
-        return f"unknown key {key!r}" + (hint or "".join(f"; did you mean {k!r}?" for k in nearest))
+        guess = f"; did you mean {nearest[0]!r}?" if nearest else ""
+        return f"unknown key {key!r}{hint or guess}"
     if kind == "value_error":
         return ": ".join(filter(None, [key, str(fault["ctx"]["error"])]))
     if kind in ("too_short", "string_too_short"):

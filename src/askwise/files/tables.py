@@ -1,19 +1,18 @@
 """The one reader of tables: CSV, TSV and spreadsheets, as people save them."""
 
 import difflib
-from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from askwise.files.numbers import ambiguous, parse_number
-from askwise.files.rows import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, open_sheet
+from askwise.files.sheets import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, find_sheet
 from askwise.files.text import FilePath, letters, loosely, tidy
-from askwise.inference.arrays import Floats, Ints
-from askwise.models.inputs import limits
+from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.models.inputs.labels import Labels
 
 
@@ -40,15 +39,12 @@ def read_table(
     """
     numbers = [numbers] if isinstance(numbers, str) else list(numbers)
     columns = [columns] if isinstance(columns, str) else columns
-    table = Table.read(path, columns, () if columns else numbers, others=not columns)
-    return pd.DataFrame(
+    table = Table.read(path, columns, () if columns else numbers, others=not columns, empty=True)
+    return table.frame(
         {
-            name: table.numbers(name)
-            if name in numbers
-            else table.texts(name, filled=bool(columns))
+            name: table.numbers(name) if name in numbers else table.texts(name, bool(columns))
             for name in columns or table.columns
-        },
-        pd.Index(table.lines, name="line"),
+        }
     )
 
 
@@ -58,6 +54,19 @@ class Column:
 
     texts: list[str]
     codes: Ints
+
+    @classmethod
+    def of(cls, cells: Any) -> Self:
+        """Hold cells as small integers, since a long table repeats a few labels many times."""
+        codes, distinct = pd.factorize(cells)
+        texts: dict[str, int] = {}
+        decoded = (x.decode(errors="ignore") if type(x) is bytes else x for x in distinct.tolist())
+        merged = [texts.setdefault(tidy(text), len(texts)) for text in decoded]
+        return cls(list(texts), codes if len(texts) == len(merged) else np.take(merged, codes))
+
+    @property
+    def blank(self) -> Mask:
+        return self.codes == (self.texts.index("") if "" in self.texts else -1)
 
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
@@ -80,24 +89,35 @@ class Table:
         optional: Sequence[str] = (),
         *,
         others: bool = False,
+        empty: bool = False,
         topic: str = "",
-    ) -> "Table":
-        """Read the `required` columns, any `optional` ones, and with `others` all the rest."""
+    ) -> Self:
+        """Read the `required` columns, any `optional` ones, and with `others` all the rest.
+
+        A table that is only a header is refused, unless it may be `empty`.
+        """
         expected = [*required, *optional]
         if not required:
             expected += [*LABEL_COLUMNS, *NUMBER_COLUMNS]
-        with open_sheet(Path(path), required, topic) as sheet:
-            places: dict[str, int] = {}
-            for place, cell in enumerate(sheet.header):
-                name = column_name(cell, expected)
-                if name in places:
-                    raise ValueError(f"{sheet.source}: the header has the column {name!r} twice")
-                if name in expected or (others and name):
-                    places[name] = place
-            if not others:
-                _refuse_misspelt(sheet, [name for name in optional if name not in places])
-            columns, lines = _gather(sheet, list(places.values()))
-        return cls(sheet.source, sheet.separator, dict(zip(places, columns, strict=True)), lines)
+        sheet = find_sheet(Path(path), required, topic)
+        places: dict[str, int] = {}
+        for place, cell in enumerate(sheet.header):
+            name = column_name(cell, expected)
+            if name in places:
+                raise ValueError(f"{sheet.source}: the header has the column {name!r} twice")
+            if name in expected or (others and name):
+                places[name] = place
+        if not others:
+            _refuse_misspelt(sheet, [name for name in optional if name not in places])
+        cells, lines = sheet.body(places.values())
+        columns = {name: Column.of(cells[place]) for name, place in places.items()}
+        if all("" in column.texts for column in columns.values()):
+            kept = _filled_rows(cells, next(iter(columns.values())))
+            columns = {name: Column.of(cells[place][kept]) for name, place in places.items()}
+            lines = lines[kept]
+        if not (len(lines) or empty):
+            raise ValueError(f"{sheet.source}: it has a header but no rows")
+        return cls(sheet.source, sheet.separator, columns, lines)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -110,18 +130,16 @@ class Table:
         unit = "line" if self.separator else "row"
         return ValueError(f"{self.source}, {unit} {self.lines[row]}: {message}")
 
-    def require_rows(self) -> "Table":
-        """Refuse a table that is only a header."""
-        if not len(self):
-            raise ValueError(f"{self.source}: it has a header but no rows")
-        return self
+    def frame(self, columns: dict[str, Any]) -> pd.DataFrame:
+        """Columns made from this table, indexed by ``line``."""
+        return pd.DataFrame(columns, pd.Index(self.lines, name="line"), copy=False)
 
     def column(self, name: str) -> Column:
         """A column in which no cell may be empty."""
         column = self.columns[name]
         if "" in column.texts:
             fault = "is empty" if self.separator else "is empty or holds an error"
-            raise self.error(column.first_row(column.texts.index("")), f"{name!r} {fault}")
+            raise self.error(int(column.blank.argmax()), f"{name!r} {fault}")
         return column
 
     def texts(self, name: str, filled: bool = True) -> pd.api.extensions.ExtensionArray:
@@ -136,13 +154,17 @@ class Table:
 
     def positions(self, name: str, labels: Labels) -> Ints:
         """Look a column up among known labels."""
+        return self.look_up(name, lambda text: labels.position(labels.spelt(text)))
+
+    def look_up(self, name: str, position: Callable[[str], int]) -> Ints:
+        """Find the position of each distinct text once, and blame the first row for any error."""
         column, found = self.column(name), []
-        for code, text in enumerate(column.texts):
-            try:
-                found.append(labels.position(labels.spelt(text)))
-            except ValueError as error:
-                raise self.error(column.first_row(code), str(error)) from None
-        return np.array(found, np.intp)[column.codes]
+        try:
+            for text in column.texts:
+                found.append(position(text))
+        except ValueError as error:
+            raise self.error(column.first_row(len(found)), str(error)) from None
+        return np.array(found, np.intp).take(column.codes)
 
     def has_numbers(self, name: str) -> bool:
         """Whether a column holds any number, and so is more than notes."""
@@ -152,15 +174,15 @@ class Table:
         """A column of finite numbers."""
         column = self.column(name)
         values = np.array([parse_number(text) for text in column.texts], float)
-        for code in np.flatnonzero(np.isnan(values))[:1]:
+        if np.isnan(values).any():
+            code = int(np.isnan(values).argmax())
             message = f"{name!r} must be a finite number, but is {column.texts[code]!r}"
             raise self.error(column.first_row(code), message)
         # No probability runs to thousands.
-        doubtful = [] if name == "probability" else ambiguous(column.texts, self.separator == ";")
-        for code in doubtful[:1]:
-            text = column.texts[code]
+        if name != "probability" and (doubtful := ambiguous(column.texts, self.separator == ";")):
+            text = column.texts[doubtful[0]]
             raise self.error(
-                column.first_row(code),
+                column.first_row(doubtful[0]),
                 f"{text!r} could be a decimal or a number of thousands; write {text}0 for the "
                 f"first or {text[:-4]}{text[-3:]} for the second",
             )
@@ -169,7 +191,8 @@ class Table:
     def check_unique(self, **keys: Ints) -> None:
         """Refuse two rows that agree in all of `keys`, which are positions by column name."""
         frame = pd.DataFrame(keys)
-        for row in np.flatnonzero(frame.duplicated())[:1]:
+        if (repeated := frame.duplicated()).any():
+            row = int(repeated.argmax())
             first = np.argmax((frame == frame.iloc[row]).all(axis=1))
             entry = ", ".join(f"{name} {self.texts(name)[row]!r}" for name in keys)
             raise self.error(row, f"{entry} is a duplicate of line {self.lines[first]}")
@@ -186,7 +209,8 @@ class Table:
         uses = pd.DataFrame({"code": column.codes, "context": context}).drop_duplicates()
         uses["family"] = family[uses["code"]]
         meant = uses["family"][uses.duplicated(["family", "context"])]
-        for code in np.flatnonzero(pd.Index(family).duplicated() & ~np.isin(family, meant))[:1]:
+        if (respelt := pd.Index(family).duplicated() & ~np.isin(family, meant)).any():
+            code = int(respelt.argmax())
             first = int(np.argmax(family == family[code]))
             raise self.error(
                 column.first_row(code),
@@ -199,37 +223,16 @@ def _refuse_misspelt(sheet: Sheet, absent: Sequence[str]) -> None:
     """To pass over ``actoin`` as an extra column would silently change what the table says."""
     for cell in sheet.header:
         alike = [name for name in absent if abs(len(name) - len(letters(cell))) <= 1]
-        for name in difflib.get_close_matches(letters(cell), alike, n=1, cutoff=0.8):
+        if alike and (nearest := difflib.get_close_matches(letters(cell), alike, cutoff=0.8)):
             raise ValueError(
-                f"{sheet.source}: is the column {cell!r} meant to be {name!r}? Spell it so, or "
-                "give it another name"
+                f"{sheet.source}: is the column {cell!r} meant to be {nearest[0]!r}? Spell it so, "
+                "or give it another name"
             )
 
 
-def _gather(sheet: Sheet, places: list[int]) -> tuple[list[Column], Ints]:
-    """Hold cells as small integers, since a long table repeats a few labels many times."""
-    width, lines = len(sheet.header), array("q")
-    named = max(place for place, cell in enumerate(sheet.header) if cell.strip()) + 1
-    stores = [(place, dict[str, int](), array("i")) for place in places]
-    for line, cells in sheet.rows:
-        if not "".join(cells).strip():
-            continue
-        if len(cells) < width:
-            cells += [""] * (width - len(cells))
-        elif len(cells) > width and "".join(cells[named:]).strip():
-            raise ValueError(
-                f"{sheet.source}, line {line}: it has {len(cells)} cells but the header has "
-                f"{width}; put quotes around any label or number with {sheet.separator!r} in it"
-            )
-        lines.append(line)
-        if len(lines) > limits.MAX_ROWS:  # A pipe cannot be measured beforehand.
-            raise ValueError(f"{sheet.source} has more than the limit of {limits.MAX_ROWS:,} rows")
-        for place, seen, codes in stores:
-            codes.append(seen.setdefault(cells[place], len(seen)))
-    return [_tidied(seen, codes) for _, seen, codes in stores], np.array(lines, np.intp)
-
-
-def _tidied(texts: Iterable[str], codes: Sequence[int]) -> Column:
-    distinct: dict[str, int] = {}
-    merged = np.array([distinct.setdefault(tidy(text), len(distinct)) for text in texts], np.intp)
-    return Column(list(distinct), merged[np.asarray(codes, np.intp)])
+def _filled_rows(cells: list[Any], column: Column) -> Ints:
+    """The rows that hold anything, given one `column` that has been read already."""
+    blank = np.flatnonzero(column.blank)
+    for other in cells:
+        blank = blank[Column.of(other[blank]).blank]
+    return np.delete(np.arange(len(column.codes)), blank)

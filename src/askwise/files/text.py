@@ -1,6 +1,7 @@
 """How text and labels are spelled in files."""
 
 import contextlib
+import functools
 import os
 import re
 import unicodedata
@@ -17,6 +18,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+@functools.lru_cache(1024)
 def letters(name: str) -> str:
     """What is left of a column's name when case and the spacing of words are set aside."""
     return re.sub(r"[\s_.:-]", "", tidy(name).casefold())

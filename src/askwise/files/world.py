@@ -92,7 +92,7 @@ def _from_gymnasium(settings: ProblemFile) -> World:
 
 def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     columns = ("state", "action", "next_state", "probability")
-    table = Table.read(table_path, columns, topic="transitions").require_rows()
+    table = Table.read(table_path, columns, topic="transitions")
     acting, actions = table.labels("state"), table.labels("action")
     everywhere = list(dict.fromkeys([*acting, *table.labels("next_state")]))
     with blaming(table.source):
@@ -115,7 +115,7 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
             f"{error} (a state needs rows of its own, unless it is terminal)"
         ) from None
     chances = table.numbers("probability")
-    for row in np.flatnonzero(chances < 0)[:1]:
+    if chances[row := int(chances.argmin())] < 0:
         raise table.error(row, f"the probability {chances[row]:g} is negative")
     table.check_unique(state=state, action=action, next_state=successor)
 
@@ -123,7 +123,8 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     live = np.ones(len(states), bool)
     live[states.positions(ends)] = False
     totals = np.bincount(pairs, chances)[pairs]
-    for row in np.flatnonzero(live[state] & (abs(totals - 1) > checks.ROUNDING))[:1]:
+    if (wrong := live[state] & (abs(totals - 1) > checks.ROUNDING)).any():
+        row = int(wrong.argmax())
         raise table.error(
             row,
             f"the probabilities of state {states[state[row]]!r}, action {actions[action[row]]!r} "
@@ -163,4 +164,4 @@ def _lookalike(labels: Labels, position: int | Ints) -> str:
     name = labels[int(position)]
     others = {x.casefold(): x for x in labels if x != name and digits(x) == digits(name)}
     nearest = difflib.get_close_matches(name.casefold(), others, n=1, cutoff=0.75)
-    return "".join(f" (are {name!r} and {others[x]!r} the same {labels.kind}?)" for x in nearest)
+    return f" (are {name!r} and {others[nearest[0]]!r} the same {labels.kind}?)" if nearest else ""
