@@ -115,8 +115,8 @@ def park() -> Belief:
     tastes = {
         f"{goal}, {mud} mud, {grass} grass": {
             **{place: 20.0 if place == goal else 0.0 for place in ("café", "bookshop", "lake")},
-            "mud": -5.0 * (mud == "avoids"),
-            "grass": -5.0 * (grass == "avoids"),
+            "mud": -5.0 if mud == "avoids" else 0.0,
+            "grass": -5.0 if grass == "avoids" else 0.0,
             "step": -0.5,
         }
         for goal, mud, grass in itertools.product(

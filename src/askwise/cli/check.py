@@ -112,4 +112,4 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _some(names: Sequence[Any]) -> str:
     shown = " | ".join(names[:_NAMED])
-    return f"{len(names):,}: {shown}{' | ...' * (len(names) > _NAMED)}"
+    return f"{len(names):,}: {shown}" + (" | ..." if len(names) > _NAMED else "")

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,14 +64,12 @@ def writing(
 
 
 def _new_folder(stem: str) -> Path:
-    for attempt in itertools.count(1):
-        folder = Path(stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
+    folder, attempts = Path(stem), itertools.count(2)
+    while True:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
+            return folder
+        folder = Path(f"{stem}-{next(attempts)}")
 
 
 def _inert(label: Any) -> str:

@@ -112,7 +112,7 @@ def _hypotheses(
     with output.plot("track.png", (9, 3.5)) as ax:
         sequence = ("time", np.cumsum(history.steps["step"] == 1))
         plots.hidden_states(smoothed.assign_coords(sequence=sequence), ax=ax)
-        ax.set_title("What the person wanted", fontsize="medium")
+        canvas.titled(ax, "What the person wanted")
     cuts = np.union1d(history.starts, np.flatnonzero(np.diff(path)) + 1)
     return [
         {
@@ -148,23 +148,20 @@ def _span(history: History, first: int, end: int) -> dict[str, Any]:
     return {**who, "first_step": steps["step"][first], "last_step": steps["step"][end - 1]}
 
 
-def _show(periods: list[dict[str, Any]], rate: float, support: float) -> None:
-    def cells(period: dict[str, Any]) -> list[tuple[str, Any]]:
-        who = [("Subject", period["subject"])] if "subject" in period else []
-        when = [*who, ("Steps", f"{period['first_step']:,} to {period['last_step']:,}")]
-        if "weights" in period:
-            return when + [(name, number(mean)) for name, mean in period["weights"].items()]
-        return [
-            *when,
-            ("Likeliest", period["hypothesis"]),
-            ("Probability", percent(period["probability"])),
-        ]
+def _row(period: dict[str, Any]) -> list[tuple[str, Any]]:
+    """A period's cells, each with its heading."""
+    row = [("Subject", period["subject"])] if "subject" in period else []
+    row.append(("Steps", f"{period['first_step']:,} to {period['last_step']:,}"))
+    if "weights" in period:
+        return row + [(name, number(mean)) for name, mean in period["weights"].items()]
+    chance = percent(period["probability"])
+    return [*row, ("Likeliest", period["hypothesis"]), ("Probability", chance)]
 
-    screen, rows = console(), [cells(period) for period in periods[:_MOST_SHOWN]]
+
+def _show(periods: list[dict[str, Any]], rate: float, support: float) -> None:
+    screen, rows = console(), [_row(period) for period in periods[:_MOST_SHOWN]]
     header = [name for name, _ in rows[0]]
-    words = [
-        place for place, name in enumerate(header) if name in ("Subject", "Steps", "Likeliest")
-    ]
+    words = [at for at, name in enumerate(header) if name in ("Subject", "Steps", "Likeliest")]
     screen.print(table(header, ([cell for _, cell in row] for row in rows), words))
     if len(periods) > len(rows):
         screen.print(f"and {len(periods) - len(rows):,} more periods", style="dim")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -47,16 +48,11 @@ class Board:
 
     def mean(self, values: Floats) -> Floats:
         """Average one value per state within each cell, leaving NaN out."""
-        known = ~np.isnan(values)
-        totals = np.bincount(self._cell_of, np.where(known, values, 0))
-        counts = np.bincount(self._cell_of, known)
-        return np.divide(totals, counts, out=np.full(len(totals), np.nan), where=counts > 0)
+        return pd.Series(values).groupby(self._cell_of).mean().to_numpy()
 
     def largest(self, values: Floats) -> Floats:
         """The largest of one value per state within each cell."""
-        result = np.full(len(self.cells), np.nan)
-        np.fmax.at(result, self._cell_of, values)
-        return result
+        return pd.Series(values).groupby(self._cell_of).max().to_numpy()
 
     def fill(self, values: Floats, label: str, signed: bool) -> None:
         """Colour each cell."""
@@ -82,8 +78,8 @@ class Board:
         """Explain a mark in the legend."""
         self._key[name] = handle
 
-    def finish(self, title: str) -> Axes:
-        """Add the map's letters, the legend and the title."""
+    def finish(self, title: str, if_shared: str) -> Axes:
+        """Add the map's letters, the legend and the title, with a note if states share cells."""
         if max(self.shape) <= _MOST_LETTERED:
             size = min(10, 130 / max(self.shape))
             for row, column in np.argwhere(~np.isin(self._chart, [_WALL, _FLOOR, " "])):
@@ -97,5 +93,4 @@ class Board:
         if self._key:
             canvas.legend(self.ax, list(self._key.values()), self._key, below=True)
         self.ax.set(xlim=(-0.5, self.shape[1] - 0.5), ylim=(self.shape[0] - 0.5, -0.5))
-        self.ax.set_title(title, fontsize="medium")
-        return self.ax
+        return canvas.titled(self.ax, title, if_shared if self.shared else "")

@@ -63,8 +63,7 @@ def reward(
             ax.set(xlabel=label, ylabel="state")
         else:
             _by_action(ax, mdp, shown, table, label, canvas.colours(table[shown], signed))
-        ax.set_title(title + note, fontsize="medium")
-        return ax
+        return canvas.titled(ax, title, note)
 
     board = Board(ax, mdp.layout, shown)
     moves = [tuple(mdp.layout.moves.get(action, ())) for action in mdp.actions]
@@ -76,11 +75,12 @@ def reward(
         drawn = [action for action, move in enumerate(moves) if move in MOVES.values()]
         sides = np.column_stack([board.mean(table[shown, action]) for action in drawn])
         board.fill_wedges(sides, np.array([moves[a] for a in drawn]), f"{label} by move", signed)
-        title += ", moves only" * (len(drawn) < len(moves))
+        if len(drawn) < len(moves):
+            title += ", moves only"
     else:
         averaged = pd.DataFrame(table[shown]).mean(axis=1).to_numpy()
         board.fill(board.mean(averaged), f"{label}, averaged over actions", signed)
-    return board.finish(title + " (mean of each cell's states)" * board.shared)
+    return board.finish(title, "mean of each cell's states")
 
 
 def policy(
@@ -142,7 +142,7 @@ def policy(
             board.add_key("likeliest route", line)
     if chances is not None:
         canvas.colour_bar(board.ax, ScalarMappable(Normalize(0, 1), _SHADES), _CONFIDENCE)
-    return board.finish("Policy" + " (longer arrows: more of the cell's states)" * board.shared)
+    return board.finish("Policy", "longer arrows: more of the cell's states")
 
 
 def evoi(belief: Belief, ranking: pd.DataFrame | None = None, *, ax: Axes | None = None) -> Axes:
@@ -161,7 +161,7 @@ def evoi(belief: Belief, ranking: pd.DataFrame | None = None, *, ax: Axes | None
         raise ValueError("ranking must be a table from rank_queries, with 'query' and 'evoi'")
     queries, worth = ranking["query"].tolist(), ranking["evoi"].to_numpy(float)
     about_states = all(isinstance(query, ActionQuery) for query in queries)
-    title = "Value of asking" + " (no single question is worth anything)" * (not worth.any())
+    title = "Value of asking" + ("" if worth.any() else " (no single question is worth anything)")
     if queries and about_states and (layout := belief.mdp.layout) is not None:
         asked = belief.mdp.state_labels.positions([query.state for query in queries])
         board = Board(ax, layout, asked)
@@ -169,16 +169,15 @@ def evoi(belief: Belief, ranking: pd.DataFrame | None = None, *, ax: Axes | None
         row, column = layout.cells[asked[0]]
         [star] = board.ax.plot(column, row, "*", markersize=14, color="white", mec="black")
         board.add_key("best question", star)
-        return board.finish(title + " (best of each cell's states)" * board.shared)
+        return board.finish(title, "best of each cell's states")
 
     top = slice(_MOST_ROWS)
     ax = canvas.row_axes(ax, len(queries[top]))
     errors = ranking["mcse"].to_numpy(float)[top] if "mcse" in ranking else None
     canvas.bars(ax, worth[top], (q.state if about_states else q for q in queries[top]), errors)
     ax.set(xlabel="EVOI", ylabel="state" if about_states else "question", xlim=(0, None))
-    note = f" (first {_MOST_ROWS} of {len(queries):,})" * (len(queries) > _MOST_ROWS)
-    ax.set_title(title + note, fontsize="medium")
-    return ax
+    note = f"first {_MOST_ROWS} of {len(queries):,}" if len(queries) > _MOST_ROWS else ""
+    return canvas.titled(ax, title, note)
 
 
 def _policy_rows(ax: Axes | None, solution: Solution, chances: Floats | None, shown: Ints) -> Axes:
@@ -186,7 +185,7 @@ def _policy_rows(ax: Axes | None, solution: Solution, chances: Floats | None, sh
     shown, note = shown[~mdp.is_terminal[shown]], ""
     if len(shown) > _MOST_ROWS:
         visits = mdp.planner.visits(solution.choices[:, None], mdp.start).sum(axis=(1, 2))
-        note = f" ({_MOST_ROWS} most visited of {len(shown):,} states)"
+        note = f"{_MOST_ROWS} most visited of {len(shown):,} states"
         shown = shown[np.argsort(-visits[shown], kind="stable")[:_MOST_ROWS]]
     ax = canvas.row_axes(ax, len(shown))
     if chances is None:
@@ -198,8 +197,7 @@ def _policy_rows(ax: Axes | None, solution: Solution, chances: Floats | None, sh
         label, scale = _CONFIDENCE, {"cmap": "Blues", "norm": Normalize(0, 1)}
     _by_action(ax, mdp, shown, table, label, scale)
     ax.plot(solution.choices[shown], range(len(shown)), "o", color="gold", mec="black")
-    ax.set_title(f"Policy, marked by dots{note}", fontsize="medium")
-    return ax
+    return canvas.titled(ax, "Policy, marked by dots", note)
 
 
 def _positions(mdp: MDP, states: Iterable[Any] | None) -> Ints:
@@ -216,7 +214,7 @@ def _across_the_range(shown: Ints, table: Floats) -> tuple[Ints, str]:
     distinct = shown[np.unique(table[shown], axis=0, return_index=True)[1]]
     distinct = distinct[np.argsort(-table[distinct].sum(axis=1), kind="stable")]
     picks = np.linspace(0, len(distinct) - 1, min(len(distinct), _MOST_ROWS)).round().astype(int)
-    return distinct[picks], f" ({len(picks)} of {len(shown):,} states, highest to lowest)"
+    return distinct[picks], f"{len(picks)} of {len(shown):,} states, highest to lowest"
 
 
 def _by_action(
@@ -227,7 +225,7 @@ def _by_action(
     canvas.label_ticks(ax.yaxis, (mdp.states[state] for state in shown))
     if mdp.n_actions <= _MOST_ROWS:
         crowded = sum(len(str(action)) + 2 for action in mdp.actions) > 45
-        canvas.label_ticks(ax.xaxis, mdp.actions, rotation=90 * crowded)
+        canvas.label_ticks(ax.xaxis, mdp.actions, rotation=90 if crowded else 0)
     ax.set(xlabel="action", ylabel="state")
     ax.grid(False)
 

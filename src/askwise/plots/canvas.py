@@ -32,6 +32,12 @@ def row_axes(ax: Axes | None, rows: int) -> Axes:
     return axes(ax, height=max(1.4 + 0.22 * rows, 2.4))
 
 
+def titled(ax: Axes, title: str, note: str = "") -> Axes:
+    """Give the axes a title, with any note in brackets, and return them."""
+    ax.set_title(f"{title} ({note})" if note else title, fontsize="medium")
+    return ax
+
+
 def printable(label: Any) -> str:
     """A label on one short line, with control characters spelt out."""
     text = spelt_out(label)

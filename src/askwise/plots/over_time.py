@@ -44,8 +44,7 @@ def belief_history(interview: Interview, *, ax: Axes | None = None) -> Axes:
         canvas.legend(ax, handles, names)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_xlabel("questions answered")
-    ax.set_title("Belief over the interview", fontsize="medium")
-    return ax
+    return canvas.titled(ax, "Belief over the interview")
 
 
 def loss_curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -64,8 +63,7 @@ def loss_curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     canvas.legend(ax, lines, names)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="questions asked", ylabel="expected loss of the policy")
-    ax.set_title("Loss against questions asked", fontsize="medium")
-    return ax
+    return canvas.titled(ax, "Loss against questions asked")
 
 
 def hidden_states(probabilities: "xr.DataArray", *, ax: Axes | None = None) -> Axes:
@@ -106,8 +104,7 @@ def hidden_states(probabilities: "xr.DataArray", *, ax: Axes | None = None) -> A
     if edges.dtype.kind == "f" and edges[1] - edges[0] >= 1:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set_xlabel(canvas.printable(time), **canvas.LITERAL)
-    ax.set_title("Hidden states", fontsize="medium")
-    return ax
+    return canvas.titled(ax, "Hidden states")
 
 
 def _stack(ax: Axes, edges: Any, table: Floats, names: list[Any]) -> tuple[list[Any], list[Any]]:
