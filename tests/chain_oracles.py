@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from hmmlearn.base import BaseHMM
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 
@@ -105,6 +106,17 @@ def small_chains(draw):
         zeros=draw(st.sampled_from([0, 0.5])),
         spread=draw(st.sampled_from([1, 100, 2000])),
     )
+
+
+def double_well(states, noise=0.01):
+    """A birth-death chain that drifts to both ends, and its distribution by detailed balance."""
+    side = np.sign(np.arange(states) - states // 2)
+    up = np.choose(side + 1, [noise, 0.5, 1 - noise])
+    down = up[::-1]
+    stay = np.zeros(states)
+    stay[[0, -1]] = 1 - noise
+    transition = sparse.diags_array([down[1:], stay, up[:-1]], offsets=[-1, 0, 1], format="csr")
+    return transition, softmax(np.cumsum([0, *np.log(up[:-1] / down[1:])]))
 
 
 #: One state's share underflows, and the evidence then returns to it.

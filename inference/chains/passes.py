@@ -6,7 +6,7 @@ initial : (K,)
     The distribution of the state at the first step of each sequence.
 transition : (K, K), dense or sparse, or (T − 1, K, K)
     Rows are the states moved from. With three axes, entry t leads from step t to step t + 1.
-log_likelihoods : (T, K), or `Evidence`
+log_likelihoods : (T, K), or `LogLikelihoods`
     Of each step's evidence under each state. A row of zeros is a step without evidence.
 lengths : (sequences,), optional
     Cuts the T steps into independent sequences.
@@ -14,165 +14,158 @@ lengths : (sequences,), optional
 Those that return a posterior raise `ImpossibleEvidenceError` when there is none.
 """
 
+from collections.abc import Callable
 from functools import partial
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from askwise.inference.arrays import Floats, Ints, Mask, Seed
-from askwise.inference.chains import logspace, paths, scaled
-from askwise.inference.chains.edges import Transition, list_edges, stacked
-from askwise.inference.chains.evidence import Evidence
-from askwise.inference.chains.problem import Problem
+from askwise.inference.arrays import Floats, Ints, Seed
+from askwise.inference.chains import fallback, paths
+from askwise.inference.chains.blocks import width_for
+from askwise.inference.chains.edges import Edges, Transition, list_edges, stacked
+from askwise.inference.chains.likelihoods import LogLikelihoods
+from askwise.inference.chains.scaled import Trace
+from askwise.inference.chains.shapes import checked_chain, sequence_spans
+from askwise.inference.kernels.threads import thread_map
+
+type Table = Floats | LogLikelihoods
+type Lengths = ArrayLike | None
+
+_WORTH_A_THREAD = 5e6  # multiplications
 
 
-class _Forward:
-    """A forward pass: scaled for each sequence where that is safe, and on logs for the rest.
+class ImpossibleEvidenceError(ValueError):
+    """The evidence has probability zero, so there is no posterior."""
 
-    At the steps `in_logs`, `filtered` and `normalisers` hold logarithms.
-    """
+    @classmethod
+    def at(cls, step: int, sequence: int | None = None) -> "ImpossibleEvidenceError":
+        """The error for the first step that no path can explain."""
+        where = f"step {step}" if sequence is None else f"step {step} of sequence {sequence}"
+        return cls(
+            f"the observation at {where} (counting from 0) is impossible: "
+            "no state that the chain can be in by then gives it any probability"
+        )
 
-    def __init__(self, problem: Problem, *, keep: bool = True, terms: bool = False) -> None:
-        self.problem = problem
-        self.filtered = np.empty((problem.steps if keep else 0, problem.states))
-        self.normalisers = np.empty(len(self.filtered))
-        self.offsets = np.empty(problem.steps if terms else 0)
-        self.totals = self._scaled() if problem.dense else np.full(len(problem.spans), np.nan)
-        self.unsafe = np.isnan(self.totals)
-        if self.unsafe.any():
-            self.totals[self.unsafe] = self._on_logs(problem.spans[self.unsafe])
 
-    def _scaled(self) -> Floats:
-        problem = self.problem
-        inputs = problem.initial, stacked(problem.transition), problem.evidence
+class _ObservedChain:
+    """The arguments of a pass, checked and in the one form that the kernels are compiled for."""
 
-        def run(spans: Ints) -> Floats:
-            outputs = self.filtered, self.normalisers, self.offsets, self.filtered[:0]
-            return scaled.forward(*inputs, spans, *outputs, problem.width)
+    def __init__(
+        self, initial: Floats, transition: Transition, table: Table, lengths: Lengths
+    ) -> None:
+        self.evidence = table if isinstance(table, LogLikelihoods) else LogLikelihoods.of(table)
+        self.steps, self.states = self.evidence.steps, self.evidence.table.shape[1]
+        self.spans, self.width = sequence_spans(lengths, self.steps), width_for(self.states)
+        self.initial, self.transition = checked_chain(initial, transition, self.spans)
+        if (count := len(self.initial)) != self.states:
+            raise ValueError(f"the chain has {count} states, but the evidence has {self.states}")
 
-        return np.concatenate(problem.share_out(run, problem.spans))
+    def moves(self, *, incoming: bool) -> tuple[Floats, Edges | None]:
+        """The transitions of a dense chain, or the edges of a sparse one."""
+        if isinstance(self.transition, np.ndarray):
+            return stacked(self.transition), None
+        return np.empty(0), list_edges(self.transition, incoming=incoming)
 
-    def _on_logs(self, spans: Ints) -> Floats:
-        problem = self.problem
-        inputs = problem.initial, problem.incoming, problem.tabulated
-        outputs = self.filtered, self.normalisers
-        run = problem.share_out(lambda spans: logspace.forward(*inputs, spans, *outputs), spans)
-        return np.concatenate(run)
+    def share_out[R](self, run: Callable[[Ints], R]) -> list[R]:
+        """Call `run` on batches of spans, on several threads if there is enough to do."""
+        worthwhile = int(self.steps * self.states * max(self.states, 16) / _WORTH_A_THREAD)
+        batches = min(len(self.spans), worthwhile, numba.config.NUMBA_NUM_THREADS)
+        return thread_map(run, np.array_split(self.spans, batches) if batches > 1 else [self.spans])
 
-    @property
-    def in_logs(self) -> Mask:
-        return np.repeat(self.unsafe, np.diff(self.problem.spans)[:, 0])
+    def forward(self, *, keep: bool, terms: bool = False) -> tuple[float, Trace]:
+        """The log-likelihood, and the trace if asked to `keep` it."""
+        steps, states = self.steps if keep else 0, self.states
+        by_step = np.empty(steps if terms else 0), np.empty((steps, states)), np.empty(steps)
+        trace = Trace(*by_step, np.zeros(steps, bool), np.empty((0, states)))
+        inputs = self.initial, *self.moves(incoming=True), self.evidence
+        totals = self.share_out(lambda spans: fallback.forward(*inputs, spans, trace, self.width))
+        return float(np.concatenate(totals).sum()), trace
 
-    def possible(self) -> "_Forward":
-        if self.totals.min() == -np.inf:
-            self.problem.refuse_impossible(np.where(self.in_logs, self.normalisers, 0.0))
-        return self
+    def posterior(self) -> Trace:
+        """The trace of a forward pass, or an error at the first step that is impossible."""
+        total, trace = self.forward(keep=True)
+        if total == -np.inf:
+            step = np.argmax(trace.normalisers == -np.inf)
+            sequence = int(np.searchsorted(self.spans[:, 1], step, side="right"))
+            named = sequence if len(self.spans) > 1 else None
+            raise ImpossibleEvidenceError.at(step - self.spans[sequence, 0], named)
+        return trace
 
 
 def log_likelihood(
-    initial: Floats,
-    transition: Transition,
-    log_likelihoods: Floats | Evidence,
-    lengths: ArrayLike | None = None,
+    initial: Floats, transition: Transition, log_likelihoods: Table, lengths: Lengths = None
 ) -> float:
     """The log-probability of all the evidence, −inf if it is impossible."""
-    problem = Problem(initial, transition, log_likelihoods, lengths)
-    return float(_Forward(problem, keep=False).totals.sum())
+    return _ObservedChain(initial, transition, log_likelihoods, lengths).forward(keep=False)[0]
 
 
 def one_step_terms(
-    initial: Floats,
-    transition: Transition,
-    log_likelihoods: Floats | Evidence,
-    lengths: ArrayLike | None = None,
+    initial: Floats, transition: Transition, log_likelihoods: Table, lengths: Lengths = None
 ) -> Floats:
     """The log-probability of each step's evidence given the earlier steps, (T,).
 
     The terms are −inf from an impossible step to the end of its sequence.
     """
-    run = _Forward(Problem(initial, transition, log_likelihoods, lengths), terms=True)
-    terms, plain = run.normalisers, ~run.in_logs
-    terms[plain] = np.log(terms[plain]) + run.offsets[plain]
-    return terms
+    chain = _ObservedChain(initial, transition, log_likelihoods, lengths)
+    return chain.forward(keep=True, terms=True)[1].terms
 
 
 def filter_states(
-    initial: Floats,
-    transition: Transition,
-    log_likelihoods: Floats | Evidence,
-    lengths: ArrayLike | None = None,
+    initial: Floats, transition: Transition, log_likelihoods: Table, lengths: Lengths = None
 ) -> Floats:
     """The distribution of the state at each step given the evidence up to it, (T, K)."""
-    run = _Forward(Problem(initial, transition, log_likelihoods, lengths)).possible()
-    if run.unsafe.any():
+    trace = _ObservedChain(initial, transition, log_likelihoods, lengths).posterior()
+    if trace.in_logs.any():
         with np.errstate(under="ignore"):
-            np.exp(run.filtered, out=run.filtered, where=run.in_logs[:, None])
-    return run.filtered
+            np.exp(trace.filtered, out=trace.filtered, where=trace.in_logs[:, None])
+    return trace.filtered
 
 
 def smooth_states(
-    initial: Floats,
-    transition: Transition,
-    log_likelihoods: Floats | Evidence,
-    lengths: ArrayLike | None = None,
+    initial: Floats, transition: Transition, log_likelihoods: Table, lengths: Lengths = None
 ) -> Floats:
     """The distribution of the state at each step given its whole sequence, (T, K)."""
-    problem = Problem(initial, transition, log_likelihoods, lengths)
-    run = _Forward(problem).possible()
-    no_weights, no_gradients = np.empty(0), (np.empty(0), np.empty((0, 0, 0)))
-    trace, rest = (run.filtered, run.normalisers), (no_weights, run.filtered, *no_gradients)
-    if not run.unsafe.all():
-        fast = stacked(problem.transition), problem.evidence
-        problem.share_out(
-            lambda spans: scaled.backward(
-                *fast, spans, *trace, run.filtered[:0], *rest, problem.width
-            ),
-            problem.spans[~run.unsafe],
-        )
-    if run.unsafe.any():
-        slow = list_edges(problem.transition, incoming=False), problem.tabulated
-        problem.share_out(
-            lambda spans: logspace.backward(*slow, spans, *trace, *rest), problem.spans[run.unsafe]
-        )
-    return run.filtered
+    chain = _ObservedChain(initial, transition, log_likelihoods, lengths)
+    trace, inputs = chain.posterior(), (*chain.moves(incoming=False), chain.evidence)
+    outputs = trace, np.empty(0), (np.empty(0), np.empty((0, 0, 0)), trace.filtered)
+    chain.share_out(lambda spans: fallback.backward(*inputs, spans, *outputs, chain.width))
+    return trace.filtered
 
 
 def viterbi(
-    initial: Floats,
-    transition: Transition,
-    log_likelihoods: Floats | Evidence,
-    lengths: ArrayLike | None = None,
+    initial: Floats, transition: Transition, log_likelihoods: Table, lengths: Lengths = None
 ) -> Ints:
     """The most likely path, (T,). Ties go to the first state, starting from the last step."""
-    problem = Problem(initial, transition, log_likelihoods, lengths)
-    origins = np.empty((problem.steps, problem.states), np.int32)
-    path = np.empty(problem.steps, np.intp)
+    chain = _ObservedChain(initial, transition, log_likelihoods, lengths)
+    origins, path = np.empty((chain.steps, chain.states), np.int32), np.empty(chain.steps, np.intp)
+    transitions, edges = chain.moves(incoming=True)
     with np.errstate(divide="ignore"):
-        start = np.log(problem.initial)
-        if problem.dense:
-            inputs = start, np.log(stacked(problem.transition)), problem.evidence
-            decode = partial(paths.viterbi_dense, *inputs, width=problem.width)
-        else:
-            decode = partial(paths.viterbi_sparse, start, problem.incoming, problem.tabulated)
-    scores = problem.share_out(lambda spans: decode(spans, origins, path), problem.spans)
+        start, logs = np.log(chain.initial), np.log(transitions)
+    if edges is None:
+        decode = partial(paths.viterbi_dense, start, logs, width=chain.width)
+    else:
+        decode = partial(paths.viterbi_sparse, start, edges)
+    scores = chain.share_out(lambda spans: decode(chain.evidence, spans, origins, path))
     if np.concatenate(scores).min() == -np.inf:
-        _Forward(problem).possible()
+        chain.posterior()
     return path
 
 
 def sample_paths(
     initial: Floats,
     transition: Transition,
-    log_likelihoods: Floats | Evidence,
-    lengths: ArrayLike | None = None,
+    log_likelihoods: Table,
+    lengths: Lengths = None,
     *,
     draws: int = 1,
     random_seed: Seed = None,
 ) -> Ints:
     """Independent draws of the whole path from its posterior, (draws, T)."""
-    problem = Problem(initial, transition, log_likelihoods, lengths)
-    run = _Forward(problem).possible()
+    chain = _ObservedChain(initial, transition, log_likelihoods, lengths)
+    trace, incoming = chain.posterior(), list_edges(chain.transition, incoming=True)
     with np.errstate(divide="ignore"):
-        np.log(run.filtered, out=run.filtered, where=~run.in_logs[:, None])
-    uniforms = np.random.default_rng(random_seed).random((draws, problem.steps))
-    return paths.draw_back(problem.incoming, problem.spans, run.filtered, uniforms)
+        np.log(trace.filtered, out=trace.filtered, where=~trace.in_logs[:, None])
+    uniforms = np.random.default_rng(random_seed).random((draws, chain.steps))
+    return paths.draw_back(incoming, chain.spans, trace.filtered, uniforms)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.blocks import Width, block_count, column_height, entry, tile
 from askwise.inference.chains.edges import Edges
-from askwise.inference.chains.evidence import Evidence, move_window, open_window
+from askwise.inference.chains.likelihoods import LogLikelihoods, at_step, move_window, open_window
+from askwise.inference.chains.logspace import largest
 from askwise.inference.kernels.compiled import kernel, subroutine
 from askwise.inference.kernels.lanes import (
     aligned,
@@ -41,7 +42,7 @@ def _trace_back(scores: Floats, origins: Pointers, first: int, stop: int, path: 
 def viterbi_dense(
     log_initial: Floats,
     log_transitions: Floats,
-    evidence: Evidence,
+    evidence: LogLikelihoods,
     spans: Ints,
     origins: Pointers,
     path: Ints,
@@ -89,19 +90,17 @@ def viterbi_dense(
 def viterbi_sparse(
     log_initial: Floats,
     incoming: Edges,
-    evidence: Evidence,
+    evidence: LogLikelihoods,
     spans: Ints,
     origins: Pointers,
     path: Ints,
 ) -> Floats:
-    """`viterbi_dense` for a sparse chain and tabulated evidence."""
+    """`viterbi_dense` for a sparse chain."""
     starts, neighbours, _, logs = incoming
-    table, rows, _ = evidence
     scores, totals = np.empty((2, len(log_initial))), np.empty(len(spans))
     for sequence in range(len(spans)):
         first, stop = spans[sequence, 0], spans[sequence, 1]
         for step in range(first, stop):
-            row = rows[step] if len(rows) else step
             for state in range(len(log_initial)):
                 best, origin = log_initial[state], np.uintp(0)
                 if step > first:
@@ -110,7 +109,7 @@ def viterbi_sparse(
                         score = scores[~step & 1, neighbours[edge]] + logs[0, edge]
                         if score > best:
                             best, origin = score, neighbours[edge]
-                scores[step & 1, state] = best + table[row, state]
+                scores[step & 1, state] = best + at_step(evidence, step, state)
                 origins[step, state] = origin
         totals[sequence] = _trace_back(scores[(stop - 1) & 1], origins, first, stop, path)
     return totals
@@ -135,9 +134,7 @@ def _pick(weights: Floats, uniform: float) -> int:
 @subroutine
 def _pick_by_logs(logs: Floats, uniform: float) -> int:
     """`_pick` given logs, which it overwrites."""
-    peak = -np.inf
-    for value in logs:
-        peak = max(peak, value)
+    peak = largest(logs)
     for position in range(len(logs)):
         logs[position] = math.exp(logs[position] - peak)
     return _pick(logs, uniform)

@@ -3,14 +3,14 @@
 Such a pass goes silently wrong if a state's share underflows and the evidence later returns to
 it. Three bounds rule that out:
 
-- A likelihood that is not zero is raised to `evidence.FAINTEST` times the best at its step.
+- A likelihood that is not zero is raised to `likelihoods.FAINTEST` times the best at its step.
 - A predicted probability that is not zero must be at least `FLOOR`, as must each step's total.
 - A transition probability that is not zero must be at least `RAREST`.
 
 Their product is a normal float, so nothing underflows and every zero is a true zero. The first
 bound adds at most FAINTEST to a share, and rescaling magnifies that by at most 1 / FLOOR, so the
 next predicted probabilities move by a fraction of about ``FAINTEST / FLOOR**2``: far less than
-rounding. A sequence that breaks a bound is reported, and the caller runs it through `logspace`.
+rounding. A sequence that breaks a bound is reported, and `fallback` runs it through `logspace`.
 
 Shapes
 ------
@@ -20,12 +20,19 @@ spans : (sequences, 2) the first step of each sequence, and one past its last
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from askwise.inference.arrays import Floats, Ints
+from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.chains.blocks import Width, block_count, entry, product, tile
-from askwise.inference.chains.evidence import Evidence, exponentiate, move_window, open_window
+from askwise.inference.chains.elementary import log
+from askwise.inference.chains.likelihoods import (
+    LogLikelihoods,
+    exponentiate,
+    move_window,
+    open_window,
+)
 from askwise.inference.kernels.compiled import kernel, subroutine
 from askwise.inference.kernels.lanes import (
     absolute,
@@ -51,6 +58,29 @@ STEEPEST = 1e150
 _RESCALE_BELOW = 1e-20
 
 
+class Trace(NamedTuple):
+    """What a forward pass leaves behind. It fills each array that is not empty.
+
+    Attributes
+    ----------
+    terms : (T,) the log predictive probability of each step. It needs `filtered`.
+    filtered : (T, K) the filtered probabilities
+    normalisers : (T,) what they were divided by. It comes with `filtered`.
+    in_logs : (T,) all false at first. Marks the steps at which those two hold logarithms.
+    kept : (T, K) for evidence that is a plain table, spares `backward` the exponentials
+    """
+
+    terms: Floats
+    filtered: Floats
+    normalisers: Floats
+    in_logs: Mask
+    kept: Floats
+
+
+#: With respect to the initial distribution, the transitions and the log-likelihoods.
+type Gradients = tuple[Floats, Floats, Floats]
+
+
 @subroutine
 def _has_rare_moves(transitions: Floats) -> np.bool_:
     rare: np.bool_ = np.False_
@@ -63,21 +93,13 @@ def _has_rare_moves(transitions: Floats) -> np.bool_:
 def forward(
     initial: Floats,
     transitions: Floats,
-    evidence: Evidence,
+    evidence: LogLikelihoods,
     spans: Ints,
-    filtered: Floats,
-    normalisers: Floats,
-    offsets: Floats,
-    kept: Floats,
+    trace: Trace,
     width: Width,
 ) -> Floats:
-    """Return each sequence's log-likelihood, or NaN where this pass cannot be trusted.
-
-    Unless they are empty, `filtered` (T, K) receives the filtered probabilities, `normalisers`
-    (T,) what each step was divided by, and `offsets` (T,) the log of what its likelihoods were
-    divided by. A step's log predictive probability is ``log(normaliser) + offset``.
-    `kept` (T, K), for evidence that is a plain table, spares `backward` the exponentials.
-    """
+    """Return each sequence's log-likelihood, or NaN where this pass cannot be trusted."""
+    terms, filtered, normalisers, _, kept = trace
     totals = np.full(len(spans), np.nan)
     if _has_rare_moves(transitions):
         return totals
@@ -119,8 +141,8 @@ def forward(
                 normalisers[at] = total / mass
                 for block in range(blocks):
                     write_block(filtered, step, block, shares[now, block] * (1 / total))
-            if len(offsets):
-                offsets[at] = peaks[row]
+            if len(terms):
+                terms[at] = peaks[row]
             mass = total
             # Dividing at every step would make each step wait for the sum of the one before.
             if not _RESCALE_BELOW < total < 2:
@@ -133,29 +155,28 @@ def forward(
                 recent_peaks, mass = 0.0, 1.0
         if not weak:
             totals[sequence] = log_scale + recent_peaks + math.log(mass)
+            for step in range(first, min(stop, len(terms))):
+                terms[np.uintp(step)] += log(normalisers[np.uintp(step)])
     return totals
 
 
 @kernel
 def backward(
     transitions: Floats,
-    evidence: Evidence,
+    evidence: LogLikelihoods,
     spans: Ints,
-    filtered: Floats,
-    normalisers: Floats,
-    kept: Floats,
+    trace: Trace,
     weights: Floats,
-    smoothed: Floats,
-    initial_gradient: Floats,
-    transition_gradient: Floats,
+    gradients: Gradients,
     width: Width,
 ) -> None:
-    """Smooth the sequences that `forward` vouched for. `smoothed` may be `filtered` itself.
+    """Add to `gradients`, for the sequences that `forward` vouched for.
 
-    With `weights` (T,) that are not empty, differentiate the sum over t of ``weights[t]`` times
-    the log-likelihood of the sequence up to step t. `smoothed` then receives the gradient with
-    respect to the log-likelihoods, and the other two gradients are added to.
+    They are of the sum over t of ``weights[t]`` times the log-likelihood up to step t. With no
+    `weights`, only the last is written. It is the smoothed probabilities, and may be `filtered`.
     """
+    _, filtered, normalisers, in_logs, kept = trace
+    initial_gradient, transition_gradient, smoothed = gradients
     states, rows, zero = filtered.shape[1], evidence.rows, constant(width, 0.0)
     blocks, latest = block_count(states, width), zero
     tiles = tile(transitions, np.True_, 0.0, width)
@@ -170,6 +191,8 @@ def backward(
 
     for sequence in range(len(spans) - 1, -1, -1):
         first, stop = spans[sequence, 0], spans[sequence, 1]
+        if in_logs[first]:
+            continue
         for step in range(stop - 1, first - 1, -1):
             if not len(rows) and step < low:
                 low = max(step + 1 - len(window), 0)

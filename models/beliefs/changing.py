@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains import passes
 from askwise.inference.chains.edges import Edges, list_edges
-from askwise.inference.chains.problem import sequence_spans
+from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.tracking import track
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.hypotheses import Hypotheses

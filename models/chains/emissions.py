@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from askwise.inference.arrays import Floats, Ints, frozen
-from askwise.inference.chains.evidence import Evidence
+from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.models.chains import families
 from askwise.models.inputs.arranging import arrange
 from askwise.models.inputs.checks import distributions
@@ -20,7 +20,7 @@ class Emission(Protocol):
     #: The shape of one observation.
     shape: tuple[int, ...]
 
-    def evidence(self, values: np.ndarray) -> Evidence:
+    def evidence(self, values: np.ndarray) -> LogLikelihoods:
         """Score observations (T, *shape). A missing one scores 0 under every state."""
 
     def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
@@ -74,15 +74,15 @@ class Categorical:
     def __str__(self) -> str:
         return f"symbols {self.symbols}"
 
-    def evidence(self, values: np.ndarray) -> Evidence:
+    def evidence(self, values: np.ndarray) -> LogLikelihoods:
         count = len(self.symbols)
         positional = not self._named and values.dtype.kind in "biu"
         if positional and values.min() >= 0 and values.max() < count:
-            return Evidence.of(self._table, values.astype(np.intp, copy=False))
+            return LogLikelihoods.of(self._table, values.astype(np.intp, copy=False))
         seen = ~pd.isna(values)
         rows = np.full(len(values), count)
         rows[seen] = self.symbols.positions(values[seen])
-        return Evidence.of(self._table, rows)
+        return LogLikelihoods.of(self._table, rows)
 
     def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
         drawn = np.empty(len(path), np.intp)
@@ -114,17 +114,17 @@ class Batched:
     def __str__(self) -> str:
         return families.name(self.distribution)
 
-    def evidence(self, values: np.ndarray) -> Evidence:
+    def evidence(self, values: np.ndarray) -> LogLikelihoods:
         if self._normal is not None:
-            return Evidence.normal(as_numbers(values), *self._normal)
+            return LogLikelihoods.normal(as_numbers(values), *self._normal)
         if values.dtype.kind in "iu" and not self.shape:
             # Counts repeat, so score each possible one once.
             low, high = int(values.min()), int(values.max())
             if high - low < len(values):
                 table = self._table(np.arange(low, high + 1.0))
                 if table.max() < np.inf:
-                    return Evidence.of(table, values.astype(np.intp, copy=False) - low)
-        return Evidence.of(self._table(as_numbers(values)))
+                    return LogLikelihoods.of(table, values.astype(np.intp, copy=False) - low)
+        return LogLikelihoods.of(self._table(as_numbers(values)))
 
     def _table(self, values: Floats) -> Floats:
         logs = families.log_density(self.distribution, values[:, None])
@@ -153,10 +153,10 @@ class PerState:
     def __str__(self) -> str:
         return ", ".join(dict.fromkeys(map(families.name, self.members)))
 
-    def evidence(self, values: np.ndarray) -> Evidence:
+    def evidence(self, values: np.ndarray) -> LogLikelihoods:
         values = as_numbers(values)
         columns = [families.marginal_log_density(member, values) for member in self.members]
-        return Evidence.of(np.column_stack(columns))
+        return LogLikelihoods.of(np.column_stack(columns))
 
     def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
         visits = zip(*np.unique(path, return_counts=True), strict=True)
@@ -180,11 +180,11 @@ class Precomputed:
     def __str__(self) -> str:
         return "given log-likelihoods"
 
-    def evidence(self, values: np.ndarray) -> Evidence:
+    def evidence(self, values: np.ndarray) -> LogLikelihoods:
         table = as_numbers(values)
         if np.isnan(table.max()):
             table = np.where(np.isnan(table).all(axis=1, keepdims=True), 0.0, table)
-        return Evidence.of(table)
+        return LogLikelihoods.of(table)
 
     def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
         raise ValueError("this HMM has no emission, so it cannot draw observations")

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, Seed
 from askwise.inference.chains import markov, passes
 from askwise.inference.chains.edges import Transition
-from askwise.inference.chains.problem import check_chain, sequence_spans
+from askwise.inference.chains.shapes import checked_chain, sequence_spans
+from askwise.inference.chains.stationary import stationary
 from askwise.models.chains.emissions import Categorical, as_emission
 from askwise.models.chains.online import OnlineFilter
 from askwise.models.chains.orders import Histories, read_initial, read_transition
@@ -137,7 +138,7 @@ class HMM:
         if len(visited) != len(data.values):
             raise ValueError(f"the path has {len(visited)} steps, but y has {len(data.values)}")
         chain, spans = self._chain, sequence_spans(data.lengths, len(visited))
-        check_chain(chain.initial, chain.transition, spans)
+        checked_chain(chain.initial, chain.transition, spans)
         emitted = self._emission.evidence(data.values).matrix()[np.arange(len(visited)), visited]
         return chain.log_probability(visited, data.lengths) + float(emitted.sum())
 
@@ -222,7 +223,7 @@ class HMM:
 
     def stationary(self) -> pd.Series:
         """The long-run share of time spent in each state. An error if it depends on the start."""
-        shares = self._chain.collapse(markov.stationary(self._chain.transition))
+        shares = self._chain.collapse(stationary(self._chain.transition))
         return pd.Series(shares, self._states.index, name="probability")
 
     def to_pymc(self, y: Any, lengths: ArrayLike | None = None) -> Any:

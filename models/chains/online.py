@@ -10,7 +10,8 @@ import xarray as xr
 from askwise.inference.arrays import Floats, frozen
 from askwise.inference.chains import logspace
 from askwise.inference.chains.markov import predict_states
-from askwise.inference.chains.problem import check_chain, refuse_step, sequence_spans
+from askwise.inference.chains.passes import ImpossibleEvidenceError
+from askwise.inference.chains.shapes import checked_chain, sequence_spans
 from askwise.models.chains.emissions import Emission
 from askwise.models.chains.orders import Histories
 from askwise.models.chains.sequences import Sequences, as_array
@@ -61,11 +62,11 @@ class OnlineFilter:
         predicted, logs = self._logs.copy(), np.empty(len(self._logs))
         if self.steps:
             if chain.transition.ndim == 3:
-                check_chain(chain.initial, chain.transition, sequence_spans([self.steps + 1]))
+                checked_chain(chain.initial, chain.transition, sequence_spans([self.steps + 1]))
             logspace.propagate(self._logs.copy(), chain.incoming, self.steps - 1, predicted, logs)
         term = logspace.condition(predicted, frozen(chain.spread(evidence).matrix()[0]), logs)
         if term == -np.inf:
-            refuse_step(self.steps)
+            raise ImpossibleEvidenceError.at(self.steps)
         return replace(
             self,
             _logs=frozen(logs),

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.edges import Edges, Transition, list_edges
-from askwise.inference.chains.evidence import Evidence
-from askwise.inference.chains.markov import stationary
-from askwise.inference.chains.problem import sequence_spans
+from askwise.inference.chains.likelihoods import LogLikelihoods
+from askwise.inference.chains.shapes import sequence_spans
+from askwise.inference.chains.stationary import stationary
 from askwise.models.inputs.checks import check_totals, distributions
 
 #: Past this many histories, listing the possible moves beats multiplying by a matrix of zeros.
@@ -114,7 +114,7 @@ class Histories:
         """The moves into each history."""
         return list_edges(self.transition, incoming=True)
 
-    def spread(self, evidence: Evidence) -> Evidence:
+    def spread(self, evidence: LogLikelihoods) -> LogLikelihoods:
         """Give each history the log-likelihoods of its latest state."""
         return evidence.repeated(len(self.initial) // self.states)
 

@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from askwise.inference.arrays import Ints
-from askwise.inference.chains.problem import sequence_spans
+from askwise.inference.chains.shapes import sequence_spans
 
 
 @dataclass(frozen=True, eq=False)

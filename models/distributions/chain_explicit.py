@@ -10,7 +10,7 @@ from pytensor.raise_op import Assert
 
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.edges import Transition
-from askwise.inference.chains.problem import sequence_spans
+from askwise.inference.chains.shapes import sequence_spans
 from askwise.models.chains import families
 from askwise.models.chains.emissions import Batched, Categorical, Emission, Precomputed, as_numbers
 from askwise.models.chains.sequences import Sequences

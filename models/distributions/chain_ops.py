@@ -6,7 +6,6 @@ log_likelihoods : (T, K), with a row of zeros for a step without evidence
 lengths : (sequences,), optional, which cuts the T steps into independent sequences
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import pytensor.tensor as pt
@@ -15,6 +14,7 @@ from pytensor.graph.basic import Apply
 from pytensor.tensor import TensorVariable
 
 from askwise.inference.chains import for_samplers
+from askwise.inference.chains.stationary import with_gradient
 from askwise.models.distributions.kernel_op import KernelOp
 
 
@@ -46,7 +46,8 @@ def walk(initial: Any, transition: Any, uniforms: Any, lengths: Any = None) -> T
 
 def stationary(transition: Any) -> TensorVariable:
     """The distribution that a (K, K) transition leaves unchanged; NaN if there are several."""
-    return ChainStationary()(_floats("a transition with a stationary start", transition, 2))[0]
+    matrix = _floats("a transition with a stationary start", transition, 2)
+    return ChainStationary()(matrix, pt.zeros(matrix.shape[:1], "float64"))[0]
 
 
 def _floats(name: str, values: Any, *ndims: int) -> TensorVariable:
@@ -58,16 +59,26 @@ def _floats(name: str, values: Any, *ndims: int) -> TensorVariable:
 
 def _chain(initial: Any, transition: Any) -> tuple[TensorVariable, TensorVariable]:
     moves = _floats("transition", transition, 2, 3)
-    if moves.ndim == 2:
-        return _floats("initial", initial, 1), moves[None]
-    return _floats("initial", initial, 1), moves
+    return _floats("initial", initial, 1), moves[None] if moves.ndim == 2 else moves
 
 
 def _lengths(lengths: Any, by_step: TensorVariable) -> TensorVariable:
     return by_step.shape[:1] if lengths is None else pt.as_tensor(lengths, ndim=1).astype("int64")
 
 
-class _Pass(KernelOp):
+class _ChainOp(KernelOp):
+    """An Op whose outputs have these `dtypes`, and the shapes that `infer_shape` gives."""
+
+    __props__: tuple[str, ...] = ()
+    dtypes: tuple[str, ...]
+
+    def make_node(self, *inputs: TensorVariable) -> Apply:
+        shapes = self.infer_shape(None, [variable.type.shape for variable in inputs])
+        kinds = zip(self.dtypes, shapes, strict=True)
+        return Apply(self, inputs, [pt.tensor(dtype=dtype, shape=shape) for dtype, shape in kinds])
+
+
+class _Pass(_ChainOp):
     __props__ = ("few",)
 
     def __init__(self, few: bool) -> None:
@@ -77,79 +88,54 @@ class _Pass(KernelOp):
 class ChainTerms(_Pass):
     """The forward pass. The first output is the terms, and the rest are for the gradient."""
 
-    @property
-    def kernel(self) -> Callable[..., Any]:
-        return for_samplers.kernels(self.few)[0]
+    dtypes = ("float64", "float64", "float64", "bool", "float64")
+    kernel = property(lambda self: for_samplers.kernels(self.few)[0])
 
-    def make_node(self, *inputs: TensorVariable) -> Apply:
-        steps, states = inputs[2].type.shape
-        by_step = [pt.tensor(dtype="float64", shape=shape) for shape in [(steps,), (steps, states)]]
-        return Apply(
-            self, inputs, [*by_step, *(kind.type() for kind in by_step), pt.vector(dtype="bool")]
-        )
-
-    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
-        *_, table, lengths = shapes
-        return [table[:1], table, table[:1], table, lengths]
+    def infer_shape(self, node: Any, shapes: list[Any]) -> list[Any]:
+        table = shapes[2]
+        return [table[:1], table, table[:1], table[:1], table]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[differentiable, *[False] * 4] for differentiable in (True, True, True, False)]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        gradients = ChainGradient(self.few)(*inputs, *outputs, cotangents[0].astype("float64"))
+        gradients = ChainGradient(self.few)(*inputs, cotangents[0].astype("float64"), *outputs)
         return [*gradients, DisconnectedType()()]
 
 
 class ChainGradient(_Pass):
     """The backward pass."""
 
-    @property
-    def kernel(self) -> Callable[..., Any]:
-        return for_samplers.kernels(self.few)[1]
+    dtypes = ("float64",) * 3
+    kernel = property(lambda self: for_samplers.kernels(self.few)[1])
 
-    def make_node(self, *inputs: TensorVariable) -> Apply:
-        return Apply(self, inputs, [variable.type() for variable in inputs[:3]])
-
-    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+    def infer_shape(self, node: Any, shapes: list[Any]) -> list[Any]:
         return shapes[:3]
 
 
-class ChainWalk(KernelOp):
+class ChainWalk(_ChainOp):
     """A simulated path."""
 
-    __props__ = ()
+    dtypes = ("int64",)
+    kernel = staticmethod(for_samplers.walk)
 
-    @property
-    def kernel(self) -> Callable[..., Any]:
-        return for_samplers.walk
-
-    def make_node(self, *inputs: TensorVariable) -> Apply:
-        return Apply(self, inputs, [pt.tensor(dtype="int64", shape=inputs[-1].type.shape)])
-
-    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+    def infer_shape(self, node: Any, shapes: list[Any]) -> list[Any]:
         return shapes[-1:]
 
 
-class ChainStationary(KernelOp):
-    """The stationary distribution. The second output is for the gradient."""
+class ChainStationary(_ChainOp):
+    """The stationary distribution, and its gradient for the cotangent that is the second input."""
 
-    __props__ = ()
+    dtypes = ("float64",) * 2
+    kernel = staticmethod(with_gradient)
 
-    @property
-    def kernel(self) -> Callable[..., Any]:
-        return for_samplers.stationary_and_response
-
-    def make_node(self, transition: TensorVariable) -> Apply:
-        distribution = pt.tensor(dtype="float64", shape=transition.type.shape[:1])
-        return Apply(self, [transition], [distribution, transition.type()])
-
-    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
+    def infer_shape(self, node: Any, shapes: list[Any]) -> list[Any]:
         return [shapes[0][:1], shapes[0]]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[True, False]]
+        return [[True, True], [False, True]]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        distribution, response = outputs
-        gain = (response * cotangents[0]).sum(axis=1)
-        return [distribution[:, None] * (gain - gain[:, None])]
+        if not isinstance(cotangents[1].type, DisconnectedType):
+            raise NotImplementedError("the stationary distribution has first derivatives only")
+        return [self(inputs[0], cotangents[0].astype("float64"))[1], DisconnectedType()()]

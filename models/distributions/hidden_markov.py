@@ -9,8 +9,8 @@ from pymc.distributions.shape_utils import convert_shape
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
-from askwise.inference.chains import markov
-from askwise.inference.chains.problem import sequence_spans
+from askwise.inference.chains.shapes import sequence_spans
+from askwise.inference.chains.stationary import stationary
 from askwise.models.chains.emissions import as_numbers
 from askwise.models.chains.sequences import Sequences, as_array, is_several
 from askwise.models.distributions import chain_ops
@@ -113,7 +113,7 @@ class HiddenMarkov(pm.Distribution):
         """The distribution that `transition` leaves unchanged, with its gradient."""
         matrix = _probabilities("transition", transition)
         if isinstance(matrix, pt.TensorConstant):
-            return pt.constant(markov.stationary(matrix.data))
+            return pt.constant(stationary(matrix.data))
         return chain_ops.stationary(matrix)
 
     @staticmethod

@@ -5,9 +5,9 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
-from askwise.inference.chains import passes, problem
-from askwise.inference.chains.evidence import Evidence
-from askwise.inference.chains.problem import ImpossibleEvidenceError
+from askwise.inference.chains import passes
+from askwise.inference.chains.likelihoods import LogLikelihoods
+from askwise.inference.chains.passes import ImpossibleEvidenceError
 from chain_oracles import Enumeration, Hmmlearn, log, random_chain, small_chains
 
 POSTERIORS = [passes.filter_states, passes.smooth_states, passes.viterbi, passes.sample_paths]
@@ -103,8 +103,8 @@ def test_short_forms_of_evidence_equal_the_matrix(rng, run, states, zeros):
     means, deviations = rng.normal(size=states), rng.uniform(0.3, 2, states)
     densities = np.nan_to_num(stats.norm.logpdf(values[:, None], means, deviations))
     for short, matrix in [
-        (Evidence.of(table, rows), table[rows]),
-        (Evidence.normal(values, means, deviations), densities),
+        (LogLikelihoods.of(table, rows), table[rows]),
+        (LogLikelihoods.normal(values, means, deviations), densities),
     ]:
         assert_allclose(short.matrix(), matrix, atol=1e-13)
         expected = run(initial, transition, matrix, [2000, 500])
@@ -125,7 +125,7 @@ def test_threads_change_nothing(rng, monkeypatch, run):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)
     alone = run(*chain)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
-    monkeypatch.setattr(problem, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(passes, "_WORTH_A_THREAD", 1)
     assert_array_equal(run(*chain), alone)
 
 
@@ -191,4 +191,4 @@ def test_bad_arguments_never_reach_a_kernel(change, message):
 @pytest.mark.parametrize("row", [-1, 2])
 def test_rows_outside_the_table_are_refused(row):
     with pytest.raises(ValueError, match="between 0 and 1"):
-        Evidence.of(np.zeros((2, 2)), [0, row])
+        LogLikelihoods.of(np.zeros((2, 2)), [0, row])

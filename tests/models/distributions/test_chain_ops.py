@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import chain_oracles as oracles
-from askwise.inference.chains import markov, passes
+from askwise.inference.chains import passes
+from askwise.inference.chains.stationary import stationary
 from askwise.models.distributions import chain_ops
 from chain_oracles import UNCOMPILED, Enumeration, log, numeric_gradient, random_chain, small_chains
 
@@ -128,7 +129,7 @@ def test_the_stationary_distribution_has_a_gradient(rng):
     value = chain_ops.stationary(pt.special.softmax(symbol, axis=1)) @ weights
 
     def exact(point):
-        return markov.stationary(np.exp(point - logsumexp(point, 1, keepdims=True))) @ weights
+        return stationary(np.exp(point - logsumexp(point, 1, keepdims=True))) @ weights
 
     gradient = pytensor.grad(value, symbol).eval({symbol: logits}, mode=UNCOMPILED)
     assert_allclose(gradient, numeric_gradient(exact, logits), atol=1e-8)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.blocks import Width, block_count
 from askwise.inference.chains.elementary import exp
-from askwise.inference.kernels.compiled import read_only, subroutine
+from askwise.inference.kernels.compiled import inlined, read_only, subroutine
 from askwise.inference.kernels.lanes import (
     constant,
     if_greater,
@@ -29,7 +29,7 @@ FAINTEST = 1e-160
 _WINDOW = 2048  # floats
 
 
-class Evidence(NamedTuple):
+class LogLikelihoods(NamedTuple):
     """A (T, K) matrix of log-likelihoods, possibly in a shorter form. Use the constructors."""
 
     table: Floats
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, table: ArrayLike, rows: ArrayLike | None = None) -> "Evidence":
+    def of(cls, table: ArrayLike, rows: ArrayLike | None = None) -> "LogLikelihoods":
         """Step t has ``table[t]``, or ``table[rows[t]]`` so that what repeats is stored once."""
         logs, picks = read_only(table), read_only([] if rows is None else rows, np.intp)
         if logs.ndim != 2 or picks.ndim != 1:
@@ -54,7 +54,7 @@ class Evidence(NamedTuple):
         return cls(logs, picks, read_only([]))
 
     @classmethod
-    def normal(cls, values: Floats, means: Floats, deviations: Floats) -> "Evidence":
+    def normal(cls, values: Floats, means: Floats, deviations: Floats) -> "LogLikelihoods":
         """Normal densities of `values` (T,), found as they are read. NaN is a missing value."""
         heights = -np.log(deviations * math.sqrt(2 * math.pi))
         parameters = cls.of([means, math.sqrt(0.5) / deviations, heights])
@@ -67,27 +67,32 @@ class Evidence(NamedTuple):
         """T."""
         return len(self.values) or len(self.rows) or len(self.table)
 
-    def tabulated(self) -> "Evidence":
-        """The same evidence with any normal densities worked out."""
+    def matrix(self) -> Floats:
+        """All of it, (T, K)."""
         if not len(self.values):
-            return self
+            return self.table[self.rows] if len(self.rows) else self.table
         means, scales, heights = self.table
         with np.errstate(over="ignore"):
             logs = heights - ((self.values[:, None] - means) * scales) ** 2
-        logs[np.isnan(self.values)] = 0
-        return Evidence.of(logs)
+        return np.where(np.isnan(self.values)[:, None], 0.0, logs)
 
-    def matrix(self) -> Floats:
-        """All of it, (T, K)."""
-        return self.table[self.rows] if len(self.rows) else self.tabulated().table
-
-    def repeated(self, copies: int) -> "Evidence":
+    def repeated(self, copies: int) -> "LogLikelihoods":
         """The evidence for a chain whose states are `copies` runs of these K."""
         return self._replace(table=frozen(np.tile(self.table, copies))) if copies > 1 else self
 
 
+@inlined
+def at_step(evidence: LogLikelihoods, step: int, state: int) -> float:
+    """One entry of the matrix, for the passes that go state by state."""
+    table, rows, values = evidence
+    if not len(values):
+        return table[rows[step] if len(rows) else step, state]
+    distance = (values[step] - table[0, state]) * table[1, state]
+    return 0.0 if math.isnan(distance) else table[2, state] - distance * distance
+
+
 @subroutine
-def open_window(evidence: Evidence, width: Width) -> Floats:
+def open_window(evidence: LogLikelihoods, width: Width) -> Floats:
     """Allocate a window. If steps share rows it holds them all, and never has to move."""
     table, rows, _ = evidence
     window = np.empty((len(table) if len(rows) else _WINDOW // table.shape[1] + 1, table.shape[1]))
@@ -97,7 +102,9 @@ def open_window(evidence: Evidence, width: Width) -> Floats:
 
 
 @subroutine
-def move_window(window: Floats, evidence: Evidence, first: int | np.intp, width: Width) -> int:
+def move_window(
+    window: Floats, evidence: LogLikelihoods, first: int | np.intp, width: Width
+) -> int:
     """Fill a window with log-likelihoods from step `first` on. Return how many rows there were."""
     table, _, values = evidence
     blocks, zero = block_count(table.shape[1], width), constant(width, 0.0)
