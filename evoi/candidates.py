@@ -1,27 +1,43 @@
 """The queries on offer, and the order in which they are preferred."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from askwise.evoi.value import Scores, Valuation
+from askwise.evoi.mixtures.valuation import MixtureValuation
+from askwise.evoi.valuation import TOLERANCE, Scores, Valuation
 from askwise.inference.arrays import Floats, Ints
-from askwise.models.beliefs.belief import Belief
-from askwise.models.queries.action import ActionQuery
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.queries.base import Query, checked
 
 #: An information gain, in nats, that is rounding and nothing more.
 NO_INFORMATION = 1e-12
 
 
-def candidates(belief: Belief, queries: Iterable[Query] | None) -> list[Query]:
-    """Check the queries on offer. None stands for an action query in each non-terminal state."""
-    if not isinstance(belief, Belief):
+def candidates(belief: BaseBelief, queries: Iterable[Query] | None) -> list[Query]:
+    """Check the queries on offer. None stands for the belief's own."""
+    if not isinstance(belief, BaseBelief):
         raise TypeError(f"expected a Belief, but got {type(belief).__name__}")
     if queries is None:
-        return list(ActionQuery.everywhere(belief.mdp))
-    return [checked(query) for query in ([queries] if isinstance(queries, Query) else queries)]
+        return belief.default_queries()
+    listed = [checked(query) for query in ([queries] if isinstance(queries, Query) else queries)]
+    for query in listed:
+        belief.branching(query)
+    return listed
+
+
+def distinct(queries: Iterable[Query]) -> list[Query]:
+    """The first of each set of queries that are the same question."""
+    firsts: dict[Hashable, Query] = {}
+    for query in queries:
+        firsts.setdefault(query.identity, query)
+    return list(firsts.values())
+
+
+def valuation_of(belief: BaseBelief, state: Any = None, tolerance: float = TOLERANCE) -> Valuation:
+    """The fastest way to value this belief's queries."""
+    return (MixtureValuation if belief.mixture else Valuation)(belief, state, tolerance)
 
 
 def costs_of(queries: Sequence[Any]) -> Floats:

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from askwise.inference.arrays import Floats, Seed
-from askwise.models.beliefs.belief import Belief
 
 _APPLICATION = 0x61736B31  # "ask1": marks the file as ours, and the version of its layout.
 
@@ -79,21 +78,7 @@ class Checkpoint:
 def _digest(settings: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for setting in settings:
-        parts = [setting]
-        if isinstance(setting, Belief):
-            hypotheses, mdp = setting.hypotheses, setting.mdp
-            parts = [
-                *(
-                    mdp.transitions.data,
-                    mdp.transitions.indices,
-                    mdp.transitions.indptr,
-                    mdp.discount,
-                ),
-                *(hypotheses.rewards.basis, hypotheses.rewards.weights, setting.log_weights),
-                *(hypotheses.rationality, hypotheses.lapse, setting.user.backup, type(setting)),
-            ]
-        elif isinstance(setting, list):
-            parts = [(query, query.cost) for query in setting]
-        for part in parts:
-            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+        if isinstance(setting, np.ndarray):
+            setting = setting.tobytes()
+        digest.update(setting if isinstance(setting, bytes) else repr(setting).encode())
     return digest.hexdigest()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Floats, Seed
-from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks
 from askwise.models.queries.trajectory import TrajectoryQuery
 from askwise.models.worlds.solution import Solution
@@ -14,7 +14,7 @@ _POOL = 200
 
 
 def trajectory_queries(
-    belief: Belief,
+    belief: BaseBelief,
     options: int = 2,
     count: int = 10,
     length: int = 20,
@@ -31,23 +31,21 @@ def trajectory_queries(
     """
     for name, value, least in ("options", options, 2), ("count", count, 1), ("length", length, 1):
         checks.whole_number(name, value, least)
-    mdp, hypotheses, rng = belief.mdp, belief.hypotheses, np.random.default_rng(random_seed)
-    shares = hypotheses.by_reward(belief.weights)
+    if (mixture := belief.mixture) is None:
+        raise TypeError(f"a {type(belief).__name__} has no rewards by which to compare routes")
+    mdp, rng = belief.mdp, np.random.default_rng(random_seed)
+    shares, best = mixture.shares, belief.best_plans
     drawn = rng.choice(
         len(shares), min(_POOL, int(np.count_nonzero(shares))), replace=False, p=shares
     )
-    plans = [belief.solution, *(Solution(mdp, hypotheses.plans.take(np.array([k]))) for k in drawn)]
+    plans = [belief.solution, *(Solution(mdp, best.take(np.array([k]))) for k in drawn)]
     # All policies meet the same luck, so that trajectories differ by choice and not by chance.
     start, luck = rng.choice(mdp.n_states, p=mdp.distribution(state)), rng.random(length)
     pool = list(dict.fromkeys(_walk(plan, start, luck) for plan in plans))
     if len(pool) < 2:
         return []
-    returns = np.array(
-        [
-            mdp.discount ** np.arange(len(path)) @ hypotheses.rewards.at(*np.transpose(path))
-            for path in pool
-        ]
-    )
+    rewards = [mixture.hypotheses.rewards.at(*np.transpose(path)) for path in pool]
+    returns = np.array([mdp.discount ** np.arange(len(steps)) @ steps for steps in rewards])
     sets = (
         _greedy(returns, shares, first, options)
         for first in np.argsort(-returns @ shares, kind="stable")

@@ -3,30 +3,29 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from askwise.evoi.candidates import candidates
+from askwise.evoi.candidates import candidates, distinct
 from askwise.evoi.checkpoint import Checkpoint
+from askwise.evoi.interview import Interview
 from askwise.evoi.person import SimulatedPerson
 from askwise.evoi.progress import progress
-from askwise.evoi.strategies import Strategy, Turn, resolve
+from askwise.evoi.strategies import Strategy, resolve
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Seed
-from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks
 from askwise.models.people.boltzmann import Boltzmann
 from askwise.models.queries.base import Query
 
-type Path = tuple[tuple[Query, Any], ...]
-
 
 def simulate(
-    belief: Belief,
+    belief: BaseBelief,
     strategies: Iterable[str | Strategy] | Mapping[str, str | Strategy] = (
         "emg-aqs",
         "active-sampling",
@@ -36,7 +35,7 @@ def simulate(
     *,
     queries: Iterable[Query] | None = None,
     state: Any = None,
-    person: Boltzmann | Belief | None = None,
+    person: Boltzmann | BaseBelief | None = None,
     method: Literal["auto", "exact", "trials"] = "auto",
     trials: int = 100,
     random_seed: Seed = None,
@@ -70,22 +69,27 @@ def simulate(
         (``lower``, ``upper``); its ``excess`` over the first strategy's, with the half-width of a
         paired interval (``excess_margin``); mean ``seconds`` to choose that question; ``method``.
     """
-    offered, named = list(dict.fromkeys(candidates(belief, queries))), _labelled(strategies)
+    listed, named = candidates(belief, queries), _labelled(strategies)
     checks.whole_number("questions", questions, 0)
     checks.whole_number("trials", trials, 2)
-    belief.mdp.distribution(state)
     if method not in ("auto", "exact", "trials"):
         raise ValueError(f"method must be 'auto', 'exact' or 'trials', not {method!r}")
-    if method == "auto":
-        n_answers = max((len(query.answers(belief.mdp)) for query in offered), default=1)
-        small = sum(n_answers**depth for depth in range(questions)) <= trials * questions
-        method = "exact" if small and not belief.sampled else "trials"
     truth = _population(belief, person)
-
-    settings = [belief, truth, offered, belief.mdp.distribution(state), named, questions, method]
+    if method == "auto":
+        n_answers = max(map(belief.branching, listed), default=1)
+        small = sum(n_answers**depth for depth in range(questions)) <= trials * questions
+        method = "exact" if small and not belief.sampled and truth.enumerable else "trials"
+    if method == "exact" and not truth.enumerable:
+        raise ValueError(f"a {type(truth).__name__} has too many possible answers: use trials")
+    settings = [
+        *belief.fingerprint(),
+        *truth.fingerprint(),
+        *((query, query.cost) for query in dict.fromkeys(listed)),
+        *(belief.mdp.distribution(state), named, questions, method),
+    ]
     with Checkpoint(checkpoint, settings, random_seed) as done:
         experiment = _Experiment(
-            belief, truth, offered, state, named, questions, method == "exact", done.seed
+            belief, truth, distinct(listed), state, named, questions, method == "exact", done.seed
         )
         repeats = {
             name: 1 if experiment.exact and named[name].deterministic else trials for name in named
@@ -109,8 +113,8 @@ def simulate(
 
 @dataclass(frozen=True)
 class _Experiment:
-    belief: Belief
-    truth: Belief
+    belief: BaseBelief
+    truth: BaseBelief
     queries: list[Query]
     state: Any
     strategies: dict[str, Strategy]
@@ -118,71 +122,70 @@ class _Experiment:
     exact: bool
     seed: int
     # Trials that have had the same answers so far get the same next question.
-    _chosen: dict[tuple[str, Path], tuple[Query, float]] = field(default_factory=dict)
+    chosen: dict[Hashable, tuple[Query, float]] = field(default_factory=dict)
 
     def run(self, task: tuple[str, int]) -> Floats:
         """The loss, and the seconds spent choosing, at each number of questions: (2, n + 1)."""
         name, trial = task
-        rng, result = (
-            np.random.default_rng([self.seed, trial, 0]),
-            np.zeros((2, self.questions + 1)),
-        )
-        person = SimulatedPerson(
-            self.truth, random_seed=np.random.default_rng([self.seed, trial, 1])
-        )
-        waiting: list[tuple[Path, float, Belief, Belief]] = [((), 1.0, self.belief, self.truth)]
+        result, interview = np.zeros((2, self.questions + 1)), _Rehearsal(self, name, trial)
+        person = SimulatedPerson(self.truth, None, np.random.default_rng([self.seed, trial, 1]))
+        waiting = [(1.0, interview, self.truth)]
         while waiting:
-            path, chance, belief, truth = waiting.pop()
-            depth = len(path)
+            chance, interview, people = waiting.pop()
+            depth, belief = len(interview.steps), interview.belief
             if not self.exact:
                 loss = person.loss(belief, self.state)
             elif self.truth is self.belief:
                 loss = belief.regret(self.state)
             else:
-                loss = truth.losses(self.state, belief.solution) @ truth.probabilities
-            result[0, depth:] += chance * loss
-            if depth in (self.questions, len(self.queries)) or (
-                self.exact and self.truth is self.belief and not loss
-            ):
+                loss = people.losses(self.state, belief.solution) @ people.probabilities
+            lasting = self.exact and self.truth is self.belief and belief.wait() is belief
+            if (lasting and not loss) or (query := interview.ask()) is None:
+                result[0, depth:] += chance * loss
                 continue
-            result[0, depth + 1 :] -= chance * loss
-            query, seconds = self._choose(name, path, belief, rng)
-            result[1, depth + 1] += chance * seconds
-            expected = {answer: after for answer, _, after in belief.branches(query)}
-            if self.exact:
-                waiting += [
-                    (
-                        (*path, (query, answer)),
-                        chance * p,
-                        expected.get(answer, belief).compact(),
-                        after,
-                    )
-                    for answer, p, after in truth.branches(query)
-                ]
-            else:
-                answer = person.answer(query)
-                after = belief.observe(query, answer) if answer in expected else belief
-                waiting.append(((*path, (query, answer)), chance, after, truth))
+            result[0, depth] += chance * loss
+            result[1, depth + 1] += chance * interview.seconds
+            outcomes = people.outcomes(query) if self.exact else [(person.answer(query), 1, people)]
+            for answer, share, after in outcomes:
+                branch = interview.fork()
+                if belief.allows(query, answer):
+                    branch.answer(answer)
+                else:
+                    branch.skip()
+                waiting.append((chance * share, branch, after))
         result[0, result[0] < self.belief.rounding] = 0
         return result
 
-    def _choose(
-        self, name: str, path: Path, belief: Belief, rng: np.random.Generator
-    ) -> tuple[Query, float]:
-        strategy, asked = self.strategies[name], {query for query, _ in path}
-        if (name, path) in self._chosen:
-            return self._chosen[name, path]
-        offered, began = (
-            [query for query in self.queries if query not in asked],
-            time.perf_counter(),
+
+class _Rehearsal(Interview):
+    """An interview that puts a fixed number of questions, whatever they are worth."""
+
+    def __init__(self, experiment: _Experiment, name: str, trial: int) -> None:
+        super().__init__(
+            experiment.belief,
+            experiment.queries,
+            experiment.state,
+            strategy=experiment.strategies[name],
+            regret=0,
+            random_seed=np.random.default_rng([experiment.seed, trial, 0]),
         )
-        query = strategy.choose(
-            Turn(belief, offered, self.state, self.questions - len(path), rng=rng)
-        )
-        chosen = query, time.perf_counter() - began
-        if strategy.deterministic:
-            self._chosen[name, path] = chosen
-        return chosen
+        self._experiment, self._name, self.seconds = experiment, name, 0.0
+
+    def _decide(self) -> Query | str:
+        asked, chosen = {step.query.identity for step in self.steps}, self._experiment.chosen
+        if not (remaining := self._experiment.questions - len(self.steps)):
+            return "the limit on questions was reached"
+        key = self._name, *((step.query, repr(step.answer)) for step in self.steps)
+        if key in chosen:
+            query, self.seconds = chosen[key]
+            return query
+        if not (turn := self._turn(remaining, asked & self.belief.settled())).queries:
+            return "every question has been put"
+        began = time.perf_counter()
+        query, self.seconds = self.strategy.choose(turn), time.perf_counter() - began
+        if self.strategy.deterministic:
+            chosen[key] = query, self.seconds
+        return query
 
 
 def _labelled(strategies: Any) -> dict[str, Strategy]:
@@ -196,12 +199,9 @@ def _labelled(strategies: Any) -> dict[str, Strategy]:
     return named
 
 
-def _population(belief: Belief, person: Boltzmann | Belief | None) -> Belief:
-    if not isinstance(person, Belief):
-        rewards = belief.hypotheses.rewards
-        return (
-            belief if person is None else Belief(belief.mdp, rewards, person, belief.probabilities)
-        )
+def _population(belief: BaseBelief, person: Boltzmann | BaseBelief | None) -> BaseBelief:
+    if not isinstance(person, BaseBelief):
+        return belief if person is None else belief.answering_as(person)
     if (person.mdp.states, person.mdp.actions) != (belief.mdp.states, belief.mdp.actions):
         raise ValueError(
             "the simulated people must live in an MDP with the same states and actions"

@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from askwise.evoi.candidates import best_first, candidates, costs_of, ranked
+from askwise.evoi.candidates import best_first, candidates, costs_of, distinct, ranked, valuation_of
 from askwise.evoi.lookahead import affordable_rankings
-from askwise.evoi.value import Valuation
 from askwise.inference.arrays import Seed
-from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
 
 _MOST_PATTERNS = 256
 _LEAST_CANDIDATES = 24
 
-type Patterns = list[tuple[float, Belief]]
+type Patterns = list[tuple[float, BaseBelief]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Questionnaire:
 
 
 def best_questionnaire(
-    belief: Belief,
+    belief: BaseBelief,
     size: int,
     queries: Iterable[Query] | None = None,
     state: Any = None,
@@ -55,11 +54,11 @@ def best_questionnaire(
     each member is swapped for the best companion to the rest. The seed matters only past 256
     patterns of answers. The other parameters are those of `rank_queries`.
     """
-    offered = list(dict.fromkeys(candidates(belief, queries)))
+    offered = distinct(candidates(belief, queries))
     if checks.whole_number("size", size) > len(offered):
         raise ValueError(f"cannot pick {size} different questions out of {len(offered)}")
     builder = _Builder(belief, state, int(np.random.default_rng(random_seed).integers(2**63)))
-    n_answers = max(len(query.answers(belief.mdp)) for query in offered)
+    n_answers = max(belief.branching(query) for query in offered)
     budget, patterns = affordable_rankings(belief, offered), n_answers ** (size - 1)
     if patterns <= _MOST_PATTERNS and math.comb(len(offered), size - 1) * patterns <= max(
         budget, 1
@@ -75,7 +74,7 @@ def best_questionnaire(
         int(len(offered) * budget / (size * min(patterns, _MOST_PATTERNS))),
     )
     if width < len(offered):
-        by_value, scores = ranked(Valuation(belief, state), offered)
+        by_value, scores = ranked(valuation_of(belief, state), offered)
         by_either = np.column_stack([by_value, np.argsort(-scores.information, kind="stable")])
         offered = [offered[position] for position in list(dict.fromkeys(by_either.flat))[:width]]
     best = builder.complete((), offered)
@@ -92,7 +91,7 @@ def _net(questionnaire: Questionnaire) -> float:
 
 @dataclass(frozen=True)
 class _Builder:
-    belief: Belief
+    belief: BaseBelief
     state: Any
     seed: int
 
@@ -101,27 +100,26 @@ class _Builder:
         others = [query for query in offered if query not in chosen]
         patterns, sampled = self._patterns(chosen)
         # Counting regret removed, and not value gained, keeps the noise of a sample small.
-        gains, information = (
-            np.full(len(others), self.belief.regret(self.state)),
-            np.zeros(len(others)),
-        )
+        regret = self.belief.wait(len(chosen) + 1).regret(self.state)
+        gains, information = np.full(len(others), regret), np.zeros(len(others))
         for chance, after in patterns:
-            valuation = Valuation(after, self.state)
+            valuation = valuation_of(after, self.state)
             scores = valuation.score(others)
             gains -= chance * (valuation.regret - scores.evoi)
             information += chance * scores.information
-        slack = Valuation(self.belief, self.state).slack
+        slack = valuation_of(self.belief, self.state).slack
         best = best_first(gains - costs_of(others), information, slack)[0]
         return Questionnaire((*chosen, others[best]), max(float(gains[best]), 0.0), False, sampled)
 
     def _patterns(self, chosen: Sequence[Query]) -> tuple[Patterns, bool]:
         """The beliefs that the answers can lead to, with their probabilities."""
-        patterns, sampled, rng = [(1.0, self.belief)], False, np.random.default_rng(self.seed)
+        patterns, rng = [(1.0, self.belief)], np.random.default_rng(self.seed)
+        sampled = not self.belief.enumerable
         for query in chosen:
             patterns = [
                 (before * chance, after)
                 for before, belief in patterns
-                for _, chance, after in belief.branches(query)
+                for _, chance, after in belief.outcomes(query)
             ]
             if len(patterns) > _MOST_PATTERNS:
                 edges = np.cumsum([chance for chance, _ in patterns])

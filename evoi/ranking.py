@@ -6,13 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from askwise.evoi.candidates import candidates, costs_of, ranked
-from askwise.evoi.dirichlet import rank_dirichlet
+from askwise.evoi.candidates import candidates, costs_of, ranked, valuation_of
 from askwise.evoi.lookahead import Search
-from askwise.evoi.value import TOLERANCE, Valuation
+from askwise.evoi.valuation import TOLERANCE
 from askwise.evoi.workers import Workers
-from askwise.models.beliefs.belief import Belief
-from askwise.models.beliefs.dirichlet import DirichletBelief
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks
 
 
@@ -41,7 +39,7 @@ class BestQuery:
 
 
 def rank_queries(
-    belief: Belief | DirichletBelief,
+    belief: BaseBelief,
     queries: Iterable[Any] | None = None,
     state: Any = None,
     *,
@@ -56,7 +54,7 @@ def rank_queries(
     Parameters
     ----------
     queries
-        Any mix of kinds. By default one `ActionQuery` per non-terminal state.
+        Any mix of kinds. By default the belief's own: for a `Belief`, an `ActionQuery` per state.
     state
         Where the agent is now, as a label or a distribution. By default the start.
     tolerance
@@ -68,12 +66,10 @@ def rank_queries(
     -------
     DataFrame
         Columns ``query``, ``evoi``, ``cost``, ``information_gain`` (nats) and ``error``, a
-        guaranteed bound. A belief made of draws adds ``mcse``, the Monte Carlo standard error.
+        guaranteed bound. A sampled belief adds ``mcse``, the Monte Carlo standard error.
     """
-    if isinstance(belief, DirichletBelief):
-        return rank_dirichlet(belief, queries, state, executor, progressbar)
     queries = candidates(belief, queries)
-    valuation = Valuation(belief, state, tolerance)
+    valuation = valuation_of(belief, state, tolerance)
     order, scores = ranked(valuation, queries, executor=executor, progressbar=progressbar)
     table = pd.DataFrame(
         {
@@ -90,7 +86,7 @@ def rank_queries(
 
 
 def best_query(
-    belief: Belief | DirichletBelief,
+    belief: BaseBelief,
     queries: Iterable[Any] | None = None,
     state: Any = None,
     lookahead: int = 1,
@@ -110,15 +106,10 @@ def best_query(
     The other parameters are those of `rank_queries`.
     """
     lookahead = checks.whole_number("lookahead", lookahead)
-    if isinstance(belief, DirichletBelief):
-        if lookahead > 1:
-            raise ValueError("a DirichletBelief cannot look ahead; use lookahead=1")
-        table = rank_dirichlet(belief, queries, state, executor, progressbar)
-        _require_some(table)
-        return BestQuery(table["query"][0], table["evoi"][0], 0.0, table["mcse"][0])
     queries = candidates(belief, queries)
-    _require_some(queries)
-    valuation = Valuation(belief, state, tolerance)
+    if not queries:
+        raise ValueError("there is no query to choose from")
+    valuation = valuation_of(belief, state, tolerance)
     if lookahead > 1:
         plan = Search(state, tolerance).plan(belief, queries, lookahead)
         mcse = float("nan") if belief.sampled else 0.0
@@ -128,8 +119,3 @@ def best_query(
     )
     mcse = float(valuation.monte_carlo_error([queries[best]])[0]) if belief.sampled else 0.0
     return BestQuery(queries[best], float(scores.evoi[best]), float(scores.error[best]), mcse)
-
-
-def _require_some(queries: Any) -> None:
-    if not len(queries):
-        raise ValueError("there is no query to choose from")

@@ -5,6 +5,7 @@ by its `name` (``"hybrid"``), so a new one needs no change elsewhere.
 """
 
 import importlib
+import inspect
 import pkgutil
 
 from askwise.evoi.strategies.base import Strategy, Turn
@@ -16,7 +17,12 @@ def available() -> dict[str, type[Strategy]]:
     """Every strategy by name, including any that the program has defined."""
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    return {kind.name: kind for kind in Strategy.__subclasses__()}
+    kinds, named = [Strategy], {}
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        if "name" in vars(kind) and not inspect.isabstract(kind):
+            named[kind.name] = kind
+    return named
 
 
 def resolve(strategy: str | Strategy) -> Strategy:

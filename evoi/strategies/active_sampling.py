@@ -30,9 +30,9 @@ class ActiveSampling(Strategy):
 
     def order(self, turn: Turn) -> Ints:
         """The positions of the queries, most disagreement first."""
-        hypotheses, labels = turn.belief.hypotheses, turn.belief.mdp.state_labels
-        shares = np.array(hypotheses.by_reward(turn.belief.weights))
-        entropy = policy_entropy(hypotheses.plans.q, hypotheses.plans.error, shares, self.bins)
+        plans, labels = turn.belief.best_plans, turn.belief.mdp.state_labels
+        shares = turn.belief.probabilities.to_numpy(copy=True)
+        entropy = policy_entropy(plans.q, plans.error, shares, self.bins)
         scores = [
             entropy[labels.position(q.state)] if hasattr(q, "state") else -1 for q in turn.queries
         ]

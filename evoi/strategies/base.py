@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.queries.base import Query
 
 
@@ -27,7 +27,7 @@ class Turn:
         Whether a question stays on offer once asked.
     """
 
-    belief: Belief
+    belief: BaseBelief
     queries: Sequence[Query]
     state: Any = None
     remaining: int | None = None

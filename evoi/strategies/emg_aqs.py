@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from askwise.evoi.candidates import ranked
+from askwise.evoi.candidates import ranked, valuation_of
 from askwise.evoi.strategies.base import Strategy, Turn
-from askwise.evoi.value import Valuation
 from askwise.models.queries.base import Query
 
 
@@ -15,5 +14,5 @@ class EMGAQS(Strategy):
     name = "emg-aqs"
 
     def choose(self, turn: Turn) -> Query:
-        order, _ = ranked(Valuation(turn.belief, turn.state), turn.queries, prune=True)
+        order, _ = ranked(valuation_of(turn.belief, turn.state), turn.queries, prune=True)
         return turn.queries[order[0]]

@@ -4,10 +4,9 @@ import math
 import time
 from dataclasses import dataclass
 
-from askwise.evoi.candidates import ranked
+from askwise.evoi.candidates import ranked, valuation_of
 from askwise.evoi.strategies.active_sampling import ActiveSampling
 from askwise.evoi.strategies.base import Strategy, Turn
-from askwise.evoi.value import Valuation
 from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
 
@@ -43,7 +42,7 @@ class Hybrid(Strategy):
         deadline = time.perf_counter() + (math.inf if self.seconds is None else self.seconds)
         limit = self.evaluations or (64 if self.seconds is None else None)
         waiting = [turn.queries[position] for position in ActiveSampling().order(turn)[:limit]]
-        valuation, leader = Valuation(turn.belief, turn.state), list[Query]()
+        valuation, leader = valuation_of(turn.belief, turn.state), list[Query]()
         count = len(waiting) if self.seconds is None else 4
         while waiting and count > 0:
             began, some, waiting = time.perf_counter(), leader + waiting[:count], waiting[count:]

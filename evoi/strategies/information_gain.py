@@ -14,5 +14,5 @@ class InformationGain(Strategy):
     name = "information-gain"
 
     def choose(self, turn: Turn) -> Query:
-        gains = turn.belief.compact().information_gain(turn.queries)
+        gains = turn.belief.information_gain(turn.queries)
         return turn.queries[best_first(gains, -costs_of(turn.queries), NO_INFORMATION)[0]]

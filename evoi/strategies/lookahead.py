@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from askwise.evoi.lookahead import Search
+from askwise.evoi.lookahead import Search, deepest
 from askwise.evoi.strategies.base import Strategy, Turn
 from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
@@ -23,5 +23,5 @@ class Lookahead(Strategy):
         checks.whole_number("depth", self.depth)
 
     def choose(self, turn: Turn) -> Query:
-        depth = min(self.depth, turn.remaining or 2)
+        depth = int(min(self.depth, turn.remaining or 2, deepest(turn.belief)))
         return Search(turn.state, repeat=turn.repeat).plan(turn.belief, turn.queries, depth).query

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askwise.inference.arrays import Floats
+from askwise.inference.arrays import Floats, Ints
 
 
 def normalise(log_weights: Floats) -> tuple[Floats, Floats]:
@@ -39,6 +39,17 @@ def standard_error(terms: Floats, weights: Floats) -> Floats:
     Sums over runs of consecutive draws stand in for independent ones, as MCMC draws are not.
     """
     deviations = weights * (terms - (terms * weights).sum(axis=-1, keepdims=True))
-    runs = max(2, round(len(weights) ** 0.5))
-    sums = np.add.reduceat(deviations, np.arange(runs) * len(weights) // runs, axis=-1)
-    return np.sqrt(np.square(sums).sum(axis=-1) * runs / (runs - 1))
+    sums = np.add.reduceat(deviations, starts := run_starts(len(weights)), axis=-1)
+    return np.sqrt(np.square(sums).sum(axis=-1) * len(starts) / (len(starts) - 1))
+
+
+def run_starts(count: int) -> Ints:
+    """Cut `count` draws into about √count runs."""
+    runs = max(2, round(count**0.5))
+    return np.arange(runs) * count // runs
+
+
+def stratified(count: int, rng: np.random.Generator) -> Floats:
+    """Uniform draws that are spread evenly within each run, so that `standard_error` holds."""
+    sizes = np.diff(run_starts(count), append=count)
+    return np.concatenate([(rng.permutation(size) + rng.random(size)) / size for size in sizes])

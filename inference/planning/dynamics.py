@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from askwise.inference.arrays import Floats, Mask
+from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.kernels.compiled import kernel
 
 # Unsigned, so that numba does not check each index for wrapping around.
@@ -34,6 +34,11 @@ class Dynamics(NamedTuple):
     def sweep_work(self) -> int:
         """The operations in one backup of every state."""
         return len(self.successors) + self.allowed.size
+
+    def entries(self, row: int, successors: Ints) -> Ints:
+        """Where the moves from one row to some of its successors are held."""
+        first, stop = self.starts[row : row + 2].tolist()
+        return first + np.searchsorted(self.successors[first:stop], successors)
 
 
 def compress(transitions: sparse.csr_array, discount: float, allowed: Mask) -> Dynamics:

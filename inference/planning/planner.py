@@ -4,6 +4,7 @@ Tables have one column per reward, so that neighbouring problems lie side by sid
 A reward column has one row per state, or one per state and action.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -76,6 +77,13 @@ class Planner:
     def precision(self) -> float:
         """The smallest error that can be certified, relative to the largest value."""
         return self.method.rounding * (1 + self.method.horizon)
+
+    def following(self, policy: Ints) -> "Planner":
+        """A planner that may only take the actions of `policy` (S,), and so evaluates it."""
+        bound, allowed = copy.copy(self), self.dynamics.allowed
+        taken = policy[:, None] == np.arange(allowed.shape[1])
+        bound.dynamics = self.dynamics._replace(allowed=allowed & taken)
+        return bound
 
     def batch_size(self, columns: int, rows: int, parts: int = 16) -> int:
         """How many of `columns` problems, each holding `rows` numbers, to take at a time.

@@ -1,23 +1,30 @@
 """What is known about the reward."""
 
-import functools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from askwise.inference.arrays import Floats, Ints, Seed, frozen
-from askwise.inference.bayes.weights import information_gain, normalise
-from askwise.inference.kernels.threads import thread_map
+from askwise.inference.arrays import Floats, Seed, frozen
+from askwise.inference.bayes.loo import one_step_ahead
+from askwise.inference.bayes.weights import effective_size, entropy_terms, normalise
+from askwise.inference.planning.planner import Plans
+from askwise.models.beliefs.base import BaseBelief, Outcome
+from askwise.models.beliefs.draws import Draws
 from askwise.models.beliefs.hypotheses import Hypotheses
+from askwise.models.beliefs.mixture import Holder, Mixture
 from askwise.models.inputs import checks
 from askwise.models.inputs.arranging import vector
 from askwise.models.inputs.words import counted
 from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query, checked
 from askwise.models.queries.record import Record
+from askwise.models.scores.answered import Answered
+from askwise.models.scores.observations import Folds, Observations
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import reward_set
 from askwise.models.worlds.solution import Solution
@@ -26,11 +33,14 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-    from askwise.models.beliefs.draws import DrawnBelief
+    from askwise.models.scores.predictive import LeaveOut
+
+# Stored checkpoints hold a digest of these, so they never change.
+_FINITE = b"<class 'askwise.models.belief.Belief'>"
+_DRAWN = b"<class 'askwise.models.draws.DrawnBelief'>"
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class Belief:
+class Belief(BaseBelief):
     """Weighted reward hypotheses, and a model of the person who holds one of them.
 
     A belief never changes. Observing returns a new one, which shares the Q-values.
@@ -52,16 +62,14 @@ class Belief:
         The answers so far, as (query, answer) pairs.
     log_evidence
         The log-probability of those answers under the prior.
+    sample
+        The draws that the hypotheses are, if they are draws.
     """
 
-    #: Whether the hypotheses are a Monte Carlo sample, so that results carry a sampling error.
-    sampled: ClassVar[bool] = False
+    #: Whether an answer depends on when it was given.
+    is_time_series: ClassVar[bool] = False
 
-    hypotheses: Hypotheses
-    log_prior: Floats
-    log_weights: Floats
-    log_evidence: float
-    history: Record
+    mixture: Mixture
 
     def __init__(
         self, mdp: MDP, rewards: Any, user: Boltzmann | None = None, prior: Any = None
@@ -72,18 +80,23 @@ class Belief:
         shares = np.ones(len(rewards)) if prior is None else vector("prior", prior, rewards.labels)
         shares = checks.weights("prior", shares)
         hypotheses = Hypotheses(mdp, rewards, Boltzmann() if user is None else user)
-        with np.errstate(divide="ignore"):
-            grid = np.log(hypotheses.grid.prior if hypotheses.grid else [1.0])
-            self._begin(hypotheses, np.add.outer(grid, np.log(shares)).ravel())
+        self._begin(Mixture(hypotheses, hypotheses.log_prior(shares)))
 
-    def _begin(self, hypotheses: Hypotheses, log_prior: Floats) -> None:
-        vars(self).update(
-            hypotheses=hypotheses,
-            log_prior=frozen(log_prior),
-            log_weights=log_prior,
-            log_evidence=0.0,
-            history=Record.of(hypotheses.mdp),
-        )
+    def _begin(self, prior: Mixture, sample: Draws | None = None) -> None:
+        self.mdp, self.mixture, self.sample = prior.hypotheses.mdp, prior, sample
+        self.log_prior, self.log_evidence = frozen(prior.log_weights), 0.0
+        self.history = Record.of(self.mdp)
+
+    def _restarted(self, prior: Mixture, sample: Draws | None = None) -> Self:
+        """A belief of this kind that begins from `prior`."""
+        fresh = type(self).__new__(type(self))
+        fresh._begin(replace(prior, drift=self.mixture.drift), sample)
+        return fresh
+
+    @staticmethod
+    def of_sample(mdp: MDP, sample: Draws) -> "Belief":
+        """The belief in which each draw is a hypothesis."""
+        return Belief(mdp, *sample.hypotheses(mdp))._replace(sample=sample)
 
     @staticmethod
     def from_draws(
@@ -94,7 +107,7 @@ class Belief:
         *,
         model: "pm.Model | None" = None,
         random_seed: Seed = None,
-    ) -> "DrawnBelief":
+    ) -> "Belief":
         """Treat each draw of a fit as a hypothesis.
 
         Parameters
@@ -111,9 +124,7 @@ class Belief:
             renewed by MCMC once answers leave them worth under a fifth of their number. Without
             it, an answer that would leave under 10 effective draws is refused.
         """
-        from askwise.models.beliefs.draws import from_draws
-
-        return from_draws(mdp, idata, var_name, user, model, random_seed)
+        return Belief.of_sample(mdp, Draws.of(idata, var_name, user, model, random_seed))
 
     @staticmethod
     def from_model(
@@ -124,7 +135,7 @@ class Belief:
         *,
         draws: int = 2000,
         random_seed: Seed = None,
-    ) -> "DrawnBelief":
+    ) -> "Belief":
         """Sample a PyMC model, usually just a prior, and pass the result to `from_draws`."""
         from askwise.models.distributions.renewal import first_draws
 
@@ -133,17 +144,25 @@ class Belief:
         return Belief.from_draws(mdp, idata, var_name, user, model=model, random_seed=rng)
 
     @property
-    def mdp(self) -> MDP:
-        return self.hypotheses.mdp
+    def hypotheses(self) -> Hypotheses:
+        return self.mixture.hypotheses
 
     @property
     def user(self) -> Boltzmann:
         return self.hypotheses.user
 
+    @property
+    def sampled(self) -> bool:
+        return self.sample is not None
+
+    @property
+    def draws(self) -> "xr.Dataset":
+        """The draws that the hypotheses are, with dimensions ``chain`` and ``draw``."""
+        return self._require_sample().values
+
     # Learning
 
     def observe(self, query: Query, answer: Any) -> Self:
-        """Learn from one answer."""
         return self.observe_record(Record.of(self.mdp, [(query, answer)]))
 
     def observe_all(self, answers: Iterable[tuple[Query, Any]]) -> Self:
@@ -156,15 +175,24 @@ class Belief:
 
     def observe_record(self, record: Record) -> Self:
         """Learn from answers that are already indexed. Every other way to observe ends here."""
-        joint = self.log_weights + self.hypotheses.total(record)
+        log_weights = self.mixture.log_weights
+        joint = log_weights + self.hypotheses.total(record)
         if joint.max() == -np.inf:
-            raise record.impossible(self.hypotheses.first_impossible(record, self.log_weights))
+            raise record.impossible(self.hypotheses.first_impossible(record, log_weights))
         log_weights, log_evidence = normalise(joint)
-        return self._replace(
-            log_weights=frozen(log_weights),
+        updated = self._replace(
+            mixture=replace(self.mixture, log_weights=frozen(log_weights)),
             log_evidence=self.log_evidence + float(log_evidence),
             history=self.history + record,
         )
+        spent = self.sample is not None and self.sample.are_spent(updated.effective_size)
+        return updated.refresh() if spent else updated
+
+    def refresh(self) -> Self:
+        """Renew a belief made of draws, from its model and each answer since."""
+        sample = self._require_sample().renewed(self.history, self.weights)
+        fresh = self._restarted(Belief.of_sample(self.mdp, sample).mixture, sample)
+        return fresh._replace(history=self.history, log_evidence=self.log_evidence)
 
     def transfer(self, mdp: MDP, rewards: Any = None) -> Self:
         """Carry what has been learned to a world with other dynamics.
@@ -178,47 +206,35 @@ class Belief:
         new = old if rewards is None else reward_set(mdp, rewards)
         if len(new) != len(old):
             raise ValueError(f"expected a reward for each of {len(old)} hypotheses, not {len(new)}")
-        if set(new.labels) == set(old.labels) and new.labels.names != old.labels.names:
-            new = new.take(new.labels.positions(old.labels))
-        moved = self._replace()
-        moved._begin(Hypotheses(mdp, replace(new, labels=old.labels), self.user), self.log_weights)
-        return moved
+        unnamed = old.labels.numbered and not any(name in old.labels for name in new.labels)
+        if not (unnamed or new.labels.numbered or new.labels.names == old.labels.names):
+            new = new.take(old.labels.positions(new.labels).argsort())
+        sample = self.sample
+        if sample is not None and sample.source is not None:
+            source = sample.source.after(self.history) if rewards is None else None
+            sample = replace(sample, source=source)
+        moved = Hypotheses(mdp, replace(new, labels=old.labels), self.user)
+        return self._restarted(Mixture(moved, self.mixture.log_weights), sample)
 
-    def settled_queries(self) -> set[Query]:
-        """The questions whose answers are on record and still stand."""
-        return set(self.history.queries)
+    def answering_as(self, user: Boltzmann) -> Self:
+        others = Belief(self.mdp, self.hypotheses.rewards, user, self.mixture.shares)
+        return self._restarted(others.mixture)
 
-    def compact(self) -> "Belief":
-        """A plain belief without the hypotheses that are ruled out, if they are the majority.
-
-        It answers questions about the future as this one does, and faster.
-        """
-        kept = np.flatnonzero(self._shares)
-        if 2 * len(kept) > len(self._shares):
+    def compact(self) -> Self:
+        """Drop the hypotheses that are ruled out, if they are the majority."""
+        mixture, kept = self.mixture, np.flatnonzero(self.mixture.shares)
+        if 2 * len(kept) > len(mixture.shares) or mixture.drift:
             return self
-        cases = self.hypotheses.cases(kept)
-        compact = object.__new__(Belief)
-        compact._begin(self.hypotheses.take(kept), self.log_weights[cases])
-        return compact
+        log_weights = mixture.log_weights[self.hypotheses.cases(kept)]
+        return self._restarted(Mixture(self.hypotheses.take(kept), log_weights), self.sample)
 
-    # What is believed
+    # What to ask
 
-    @functools.cached_property
-    def weights(self) -> Floats:
-        """The probability of each case in `hypotheses`."""
-        return frozen(np.exp(self.log_weights))
+    def default_queries(self) -> list[Query]:
+        return list(ActionQuery.everywhere(self.mdp))
 
-    @property
-    def probabilities(self) -> pd.Series:
-        """The probability of each hypothesis."""
-        index = self.hypotheses.rewards.labels.index
-        return pd.Series(self._shares, index, name="probability", copy=True)
-
-    @property
-    def rationality_probabilities(self) -> pd.Series:
-        """The probability of each rationality, which is informative with a `Grid`."""
-        index = pd.Index(self.hypotheses.rationality, name="rationality")
-        return pd.Series(self.weights, index, name="probability").groupby(level=0).sum()
+    def settled(self) -> set[Hashable]:
+        return {query.identity for query in self.history.queries}
 
     def predict(self, query: Query) -> pd.Series:
         """The probability of each answer to `query`."""
@@ -226,62 +242,89 @@ class Belief:
         index = pd.Index(query.answers(self.mdp), name="answer", tupleize_cols=False)
         return pd.Series(likelihood @ self.weights, index, name="probability")
 
+    def allows(self, query: Query, answer: Any) -> bool:
+        position = checked(query).answer_position(self.mdp, answer)
+        likelihood = self.hypotheses.log_likelihood([query])[0, position]
+        return bool((self.mixture.log_weights + likelihood).max() > -np.inf)
+
+    def outcomes(self, query: Query) -> list[Outcome[Self]]:
+        joint = self.mixture.log_weights + self.hypotheses.log_likelihood([query])[0]
+        outcomes = []
+        for answer, row in zip(query.answers(self.mdp), joint, strict=True):
+            if row.max() > -700:  # Anything less likely has no float for its chance.
+                log_weights, log_chance = normalise(row)
+                after = self._replace(mixture=replace(self.mixture, log_weights=log_weights))
+                outcomes.append(Outcome(answer, float(np.exp(log_chance)), after.wait()))
+        return outcomes
+
     def information_gain(self, queries: Sequence[Query]) -> Floats:
-        """What each query's answer is expected to tell about the hypothesis, in nats."""
-        gains = np.empty(len(queries))
+        return self.compact().mixture.information_gain(queries)
 
-        def measure(run: tuple[Ints, list[Query]]) -> None:
-            table = self.hypotheses.log_likelihood(run[1])
-            gains[run[0]] = information_gain(table, np.exp(table) * self.weights)
+    def draw_truth(self, rng: np.random.Generator, name: Any = None) -> Holder:
+        hypotheses, weights = self.hypotheses, self.weights
+        if name is not None:
+            labels = hypotheses.rewards.labels
+            weights = np.exp(hypotheses.log_prior(np.eye(1, len(labels), labels.position(name))[0]))
+        return Holder(self.mixture, int(rng.choice(len(weights), p=weights)))
 
-        thread_map(measure, list(self.hypotheses.runs(queries)))
-        return gains
-
-    def branches(self, query: Query) -> list[tuple[Any, float, Self]]:
-        """Each possible answer to `query`, its probability, and the weights it would lead to.
-
-        This is for thinking ahead: the beliefs are reweighted, and their history is left alone.
-        """
-        joint = self.log_weights + self.hypotheses.log_likelihood([query])[0]
+    def fingerprint(self) -> list[Any]:
+        hypotheses, rewards = self.hypotheses, self.hypotheses.rewards
         return [
-            (answer, float(np.exp(log_chance)), self._replace(log_weights=frozen(log_weights)))
-            for answer, row in zip(query.answers(self.mdp), joint, strict=True)
-            if row.max() > -700
-            for log_weights, log_chance in [normalise(row)]
+            *self.mdp.fingerprint(),
+            *(rewards.basis, rewards.weights, self.mixture.log_weights),
+            *(hypotheses.rationality, hypotheses.lapse, self.user.backup),
+            _DRAWN if self.sampled else _FINITE,
         ]
+
+    # What is believed
+
+    @property
+    def weights(self) -> Floats:
+        """The probability of each case in `hypotheses`."""
+        return self.mixture.weights
+
+    @property
+    def probabilities(self) -> pd.Series:
+        """The probability of each hypothesis."""
+        index = self.hypotheses.rewards.labels.index
+        return pd.Series(self.mixture.shares, index, name="probability", copy=True)
+
+    @property
+    def rationality_probabilities(self) -> pd.Series:
+        """The probability of each rationality, which is informative with a `Grid`."""
+        index = pd.Index(self.hypotheses.rationality, name="rationality")
+        return pd.Series(self.weights, index, name="probability").groupby(level=0).sum()
+
+    @property
+    def effective_size(self) -> float:
+        """How many equally likely hypotheses the weighted ones are worth."""
+        return effective_size(self.mixture.shares)
+
+    @property
+    def entropy(self) -> float:
+        return float(entropy_terms(self.weights).sum())
 
     def mean_reward(self) -> pd.Series | pd.DataFrame:
         """The posterior mean reward, by state or by state and action."""
-        return self._by_state(self._mean_column)
+        return self._by_state(self.mixture.mean)
 
     def reward_sd(self) -> pd.Series | pd.DataFrame:
         """The posterior standard deviation of the reward, shaped like `mean_reward`."""
-        variance = np.zeros(len(self._mean_column))
-        for first in range(0, len(self._shares), 64):
-            some = slice(first, first + 64)
-            deviations = self.hypotheses.rewards.columns(some) - self._mean_column
-            variance += deviations**2 @ self._shares[some]
-        return self._by_state(np.sqrt(variance))
+        return self._by_state(self.mixture.sd)
 
     # What to do about it
 
-    @functools.cached_property
+    @property
     def solution(self) -> Solution:
-        """The plan for the mean reward, which is the best plan in expectation."""
-        return Solution(self.mdp, self.mdp.planner.solve(lambda _: self._mean_column, 1))
+        return self.mixture.solution
 
-    def policy(self) -> pd.Series:
-        """The Bayes-optimal action in each state."""
-        return self.solution.policy
-
-    def value(self, state: Any = None) -> float:
-        """The expected value of `policy` from a state or distribution, by default the start."""
-        return _from(self.mdp.distribution(state), self.solution.plans.values).item()
+    @property
+    def best_plans(self) -> Plans:
+        return self.hypotheses.plans
 
     def regret(self, state: Any = None) -> float:
-        """The expected loss of `policy` against knowing the reward. No questions are worth more."""
-        best = _from(self.mdp.distribution(state), self.hypotheses.plans.values)
-        regret = float((best * self._shares).sum()) - self.value(state)
+        best = self.mixture.best_values(self.mdp.distribution(state))
+        regret = float((best * self.mixture.shares).sum()) - self.value(state)
         return regret if regret > self.rounding else 0.0
 
     def losses(self, state: Any = None, plan: Solution | None = None) -> pd.Series:
@@ -289,15 +332,13 @@ class Belief:
 
         Pass `plan` to judge another policy on the same MDP, such as another belief's `solution`.
         """
-        start, plans = self.mdp.distribution(state), self.hypotheses.plans
-        visits = self.mdp.planner.visits((plan or self.solution).choices[:, None], start)
-        losses = _from(start, plans.values) - self.hypotheses.rewards.earned(visits)[0]
-        losses[losses < 1e-10 * self.hypotheses.scales + 2 * plans.error] = 0
+        choices = (plan or self.solution).on(self.mdp)
+        losses = self.mixture.losses(self.mdp.distribution(state), choices)
         return pd.Series(losses, self.hypotheses.rewards.labels.index, name="loss")
 
     def value_interval(self, prob: float = 0.9, state: Any = None) -> tuple[float, float]:
         """The central interval that holds the true value of `policy` with probability `prob`."""
-        best = _from(self.mdp.distribution(state), self.hypotheses.plans.values)
+        best = self.mixture.best_values(self.mdp.distribution(state))
         tail = (1 - checks.number("prob", prob, 0, 1)) / 2
         values = best - self.losses(state).to_numpy()
         return self._quantile(values, tail), self._quantile(values, 1 - tail)
@@ -307,84 +348,113 @@ class Belief:
         plans, table = self.hypotheses.plans, np.zeros(self.mdp.allowed.shape)
         for state in np.flatnonzero(~self.mdp.is_terminal):
             best = plans.q[state] >= plans.q[state].max(axis=0) - 2 * plans.error
-            table[state] = best / best.sum(axis=0) @ self._shares
+            table[state] = best / best.sum(axis=0) @ self.mixture.shares
         return pd.DataFrame(table, self.mdp.state_labels.index, self.mdp.action_labels.index)
-
-    def loss_quantile(self, level: float = 0.95, state: Any = None) -> float:
-        """The loss that `policy` stays within with probability `level`."""
-        return self._quantile(self.losses(state).to_numpy(), checks.number("level", level, 0, 1))
 
     @property
     def value_scale(self) -> float:
         """The largest optimal value in magnitude: the hypotheses' mean, or `policy`'s if more."""
-        typical = (self.hypotheses.scales * self._shares).sum()
-        return float(max(typical, abs(self.solution.plans.values).max()))
+        typical = (self.hypotheses.scales * self.mixture.shares).sum()
+        return max(float(typical), super().value_scale)
 
     @property
     def rounding(self) -> float:
-        """A bound on the error of `value` and `regret`."""
-        return float((self.hypotheses.plans.error * self._shares).sum()) + self.solution.error
+        return (
+            float((self.hypotheses.plans.error * self.mixture.shares).sum()) + self.solution.error
+        )
 
-    # Other libraries
+    # How well it predicted
 
-    def loo(self, groups: Iterable[Any] | None = None) -> Any:
+    @property
+    def observations(self) -> Observations:
+        """The answers, if they can be scored exactly."""
+        if self.sampled:
+            raise ValueError(
+                "a belief made of draws cannot be scored exactly; fit its answers with aw.Answers, "
+                "and score that fit"
+            )
+        if not len(self.history):
+            raise ValueError("the belief has no answers to score: observe some first")
+        return Observations.of(self.history)
+
+    def one_step_terms(self) -> Floats:
+        """The log-probability of each answer given the earlier ones. They sum to the evidence."""
+        steps, table = self.hypotheses.term_table(self.history)
+        return one_step_ahead(self.log_prior, table, steps)
+
+    def fitted_terms(self) -> Floats:
+        """The log-probability of each answer under the posterior."""
+        return self._held_out(None)[1]
+
+    def loo(self, groups: Iterable[Any] | None = None) -> "LeaveOut":
         """Exact leave-one-out predictive accuracy, in a form that ``az.compare`` accepts.
 
         With `groups`, one label per answer, a whole subject or episode is left out at a time.
         """
-        from askwise.assessment.scoring.exact import loo
+        from askwise.models.scores.predictive import LeaveOut
 
-        return loo(self, groups)
+        observations = self.observations
+        folds = None if groups is None else observations.folds(groups)
+        without, within = self._held_out(folds)
+        return LeaveOut.of(without, within, observations, folds)
+
+    def answered(self) -> Answered:
+        """The answers beside what was predicted for them, for a check of fit."""
+        record, hypotheses = self.history, self.hypotheses
+        if self.sampled:
+            table = hypotheses.answer_table(record.queries)
+            return Answered.of_draws(record.asked, record.given, table, self.weights, record)
+        tables, predictive = partial(hypotheses.tables, record.queries), self._held_out(None)[0]
+        return Answered(record.asked, record.given, tables, self.weights, predictive, record)
+
+    def before_answers(self) -> Self:
+        """The prior, over the present hypotheses."""
+        return self._restarted(Mixture(self.hypotheses, self.log_prior), self.sample)
+
+    # Other libraries
 
     def to_datatree(self, draws: int = 1000, random_seed: Seed = None) -> "xr.DataTree":
-        """Four chains of independent posterior draws, with the exact probabilities, for ArviZ."""
-        from askwise.assessment.scoring.exact import to_datatree
+        """Four chains of independent posterior draws, with the exact probabilities, for ArviZ.
 
-        return to_datatree(self, draws, random_seed)
+        The groups are ``posterior``, ``exact``, ``observed_data`` and ``log_likelihood``. Draws of
+        the reward, and the log-likelihood, are left out if they would pass 20 million numbers.
+        """
+        from askwise.models.beliefs.export import to_datatree
+
+        if self.sampled:
+            raise ValueError("this belief is already made of draws: see its .draws and .weights")
+        posterior = self.mixture, self.log_prior, self.history, self.log_evidence
+        return to_datatree(*posterior, draws, random_seed)
 
     def to_pymc(self) -> "pm.Model":
         """The same model in PyMC: a categorical ``"hypothesis"`` and the observed ``"answer"``."""
         from askwise.models.distributions.finite import finite_model
 
-        return finite_model(self)
+        hypotheses, history = self.hypotheses, self.history
+        table = hypotheses.answer_table(history.queries) if len(history) else None
+        log_prior = self.log_prior.reshape(hypotheses.shape)
+        return finite_model(log_prior, hypotheses.grid, int(self.weights.argmax()), history, table)
 
     def __repr__(self) -> str:
-        leaders = self.probabilities.nlargest(3)
+        count, leaders = len(self.probabilities), self.probabilities.nlargest(3)
+        known = f"{counted(len(self.history), 'answer')}, regret {self.regret():.4g}"
+        if self.sampled:
+            return f"{type(self).__name__}({count} draws worth {self.effective_size:.0f}, {known})"
         likeliest = ", ".join(f"{name!r} {chance:.3g}" for name, chance in leaders.items())
-        return (
-            f"{type(self).__name__}({counted(len(self._shares), 'hypothesis', 'hypotheses')}, "
-            f"{counted(len(self.history), 'answer')}, regret {self.regret():.4g}; "
-            f"likeliest: {likeliest})"
-        )
+        hypotheses = counted(count, "hypothesis", "hypotheses")
+        return f"{type(self).__name__}({hypotheses}, {known}; likeliest: {likeliest})"
 
-    @functools.cached_property
-    def _shares(self) -> Floats:
-        return self.hypotheses.by_reward(self.weights)
+    def _held_out(self, folds: Folds | None) -> Floats:
+        groups = folds.numbers if folds else None
+        return self.hypotheses.held_out(self.history, self.log_prior, groups)
 
-    @functools.cached_property
-    def _mean_column(self) -> Floats:
-        rewards = self.hypotheses.rewards
-        return rewards.build(rewards.coefficients(self._shares[None]))
-
-    def _quantile(self, values: Floats, level: float) -> float:
-        return float(np.quantile(values, level, weights=self._shares, method="inverted_cdf"))
+    def _require_sample(self) -> Draws:
+        if self.sample is None:
+            raise ValueError("this belief has finite hypotheses, and is not made of draws")
+        return self.sample
 
     def _by_state(self, column: Floats) -> pd.Series | pd.DataFrame:
         table, states = column.reshape(self.mdp.n_states, -1), self.mdp.state_labels.index
         if table.shape[1] == 1:
             return pd.Series(table[:, 0], states, name="reward", copy=True)
         return pd.DataFrame(table, states, self.mdp.action_labels.index, copy=True)
-
-    def _replace(self, **changes: Any) -> Self:
-        """Copy the fields, and none of what was cached from them."""
-        changed = object.__new__(type(self))
-        vars(changed).update({f.name: getattr(self, f.name) for f in fields(self)}, **changes)
-        return changed
-
-
-def _from(start: Floats, values: Floats) -> Floats:
-    """Average `values` (S, K) over a distribution, touching only the states that it uses."""
-    states = np.flatnonzero(start)
-    return np.einsum(
-        "s,sk->k", start[states], values if len(states) == len(start) else values[states]
-    )

@@ -1,8 +1,8 @@
 """Preferences that change: the hypothesis follows a Markov chain, and answers are its emissions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 import xarray as xr
@@ -11,21 +11,22 @@ from scipy.linalg import block_diag
 
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains import passes
-from askwise.inference.chains.edges import Edges, list_edges
+from askwise.inference.chains.edges import list_edges
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.tracking import track
 from askwise.models.beliefs.belief import Belief
-from askwise.models.beliefs.hypotheses import Hypotheses
+from askwise.models.beliefs.draws import Draws
+from askwise.models.beliefs.mixture import Drift, Mixture
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.arranging import arrange
-from askwise.models.queries.base import Query
 from askwise.models.queries.record import Record
+from askwise.models.scores.answered import Answered
+from askwise.models.scores.observations import Folds, require_whole_sequences
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
 class ChangingBelief(Belief):
     """A belief about a person whose reward may change from one step to the next.
 
@@ -53,40 +54,42 @@ class ChangingBelief(Belief):
         The steps at which a sequence began from the prior.
     """
 
-    transition: Floats
-    edges: Edges
-    times: Ints
-    now: int
-    starts: tuple[int, ...]
+    is_time_series = True
 
     def __init__(
         self, belief: Belief, switch_rate: float | None = None, transition: ArrayLike | None = None
     ) -> None:
         if (switch_rate is None) == (transition is None):
             raise ValueError("give either switch_rate or transition")
+        if not isinstance(belief, Belief):
+            raise TypeError(f"only a Belief about rewards can change, not {type(belief).__name__}")
         if belief.sampled and len(belief.history):
             raise ValueError("start from draws that have seen no answers, then observe them")
         hypotheses, count = belief.hypotheses, len(belief.hypotheses.rewards)
         limits.check_size("the chain", rows=len(hypotheses), columns=len(hypotheses), copies=4)
-        self._begin(hypotheses, belief.log_prior)
         if transition is None:
-            transition = self.switching(checks.number("switch_rate", switch_rate, 0, 1))
-        transition = arrange("transition", transition, [hypotheses.rewards.labels] * 2, 0.0)
-        chain = checks.distributions("transition", transition)
-        if chain.shape != (count, count):
-            raise ValueError(f"transition must have shape {(count, count)}, not {chain.shape}")
-        vars(self)["transition"] = frozen(chain)
-        vars(self)["edges"] = list_edges(self._moves, incoming=True)
-        vars(self).update(vars(self.observe_record(belief.history)))
+            rate = checks.number("switch_rate", switch_rate, 0, 1)
+            fresh = hypotheses.by_reward(np.exp(belief.log_prior))
+            drift = Drift(frozen((1 - rate) * np.eye(count) + rate * fresh), rate, fresh)
+        else:
+            transition = arrange("transition", transition, [hypotheses.rewards.labels] * 2, 0.0)
+            drift = Drift(frozen(checks.distributions("transition", transition)))
+        if (shape := drift.transition.shape) != (count, count):
+            raise ValueError(f"transition must have shape {(count, count)}, not {shape}")
+        self._begin(Mixture(hypotheses, belief.log_prior, drift), belief.sample)
+        self.__dict__ = vars(self.observe_record(belief.history))
 
-    def _begin(self, hypotheses: Hypotheses, log_prior: Floats) -> None:
-        super()._begin(hypotheses, log_prior)
-        vars(self).update(times=np.empty(0, np.intp), now=0, starts=(0,))
+    def _begin(self, prior: Mixture, sample: Draws | None = None) -> None:
+        super()._begin(prior, sample)
+        self.times, self.now = np.empty(0, np.intp), 0
+        self.starts: tuple[int, ...] = (0,)
+        self._edges = list_edges(self._moves, incoming=True)
 
-    def switching(self, rate: Any) -> Any:
-        """The chain (K, K) that draws afresh from the prior at `rate`, a number or a variable."""
-        prior = self.hypotheses.by_reward(np.exp(self.log_prior))
-        return (1 - rate) * np.eye(len(prior)) + rate * prior[None]
+    @property
+    def transition(self) -> Floats:
+        """The chain over the hypotheses, (K, K)."""
+        assert self.mixture.drift is not None
+        return self.mixture.drift.transition
 
     def observe_actions(
         self, states: Iterable[Any], actions: Iterable[Any], lengths: ArrayLike | None = None
@@ -108,14 +111,20 @@ class ChangingBelief(Belief):
         """Let time pass without an answer."""
         limits.check_count("steps", checks.whole_number("steps", steps, 0), limits.MAX_ROWS)
         silence, rows = np.zeros((1, len(self.hypotheses))), np.zeros(steps, np.intp)
-        log_weights, _ = self._run(silence, rows, np.empty(0, np.intp))
-        return self._replace(log_weights=log_weights, now=self.now + steps)
+        mixture, _ = self._run(silence, rows, np.empty(0, np.intp))
+        return self._replace(mixture=mixture, now=self.now + steps)
 
-    def settled_queries(self) -> set[Query]:
+    def settled(self) -> set[Hashable]:
         """The questions since whose answer the reward has more likely than not stayed the same."""
-        staying = self.hypotheses.by_reward(self.weights) @ np.diag(self.transition)
+        staying = self.mixture.shares @ np.diag(self.transition)
         recent = (staying ** (self.now - self.times) > 0.5) & (self.times >= self.starts[-1])
-        return {self.history.queries[asked] for asked in np.unique(self.history.asked[recent])}
+        return {self.history.queries[n].identity for n in np.unique(self.history.asked[recent])}
+
+    def fingerprint(self) -> list[Any]:
+        return [*super().fingerprint(), self.transition]
+
+    def refresh(self) -> NoReturn:
+        raise ValueError("a changing belief draws afresh from its prior, and needs no renewal")
 
     def filter(self) -> xr.DataArray:
         """The hypothesis at each step so far, given the answers up to then: (time, hypothesis)."""
@@ -132,8 +141,26 @@ class ChangingBelief(Belief):
         return xr.DataArray(path, {"time": np.arange(self.now)}, ["time"], name="hypothesis")
 
     def one_step_terms(self) -> Floats:
-        """The log-probability of each answer given the earlier ones. They sum to the evidence."""
         return passes.one_step_terms(*self._chain())[self.times]
+
+    def fitted_terms(self) -> Floats:
+        return self.one_step_terms()
+
+    def answered(self) -> Answered:
+        """Each answer beside its forecast from the answers before it."""
+        history, (initial, moves, terms, lengths) = self.history, self._chain()
+        expected = np.roll(passes.filter_states(initial, moves, terms, lengths) @ moves, 1, axis=0)
+        expected[[start for start in self.starts if start < self.now]] = initial
+        expected, by_answer = expected[self.times], self._answer_table().swapaxes(0, 1)
+        chances = [np.einsum("nk,nk->n", one[history.asked], expected) for one in by_answer]
+        with np.errstate(divide="ignore"):
+            table = np.log(np.column_stack(chances))[..., None]
+        return Answered.of_draws(np.arange(len(history)), history.given, table, np.ones(1), history)
+
+    def to_datatree(self, draws: int = 1000, random_seed: Any = None) -> NoReturn:
+        raise ValueError(
+            "a changing belief has a posterior at every step: use its smooth() or to_pymc()"
+        )
 
     def to_pymc(self, switch_rate: Any = None) -> "pm.Model":
         """The same model in PyMC, with the hypotheses summed out of the observed ``"answer"``.
@@ -143,7 +170,12 @@ class ChangingBelief(Belief):
         from askwise.models.distributions.changing import changing_model
 
         self._require_answers()
-        return changing_model(self, switch_rate)
+        # A step without an answer is missing, so any question can stand in for it.
+        asked, given = np.zeros(self.now, np.intp), np.full(self.now, np.nan)
+        asked[self.times], given[self.times] = self.history.asked, self.history.given
+        prior = np.exp(self.log_prior).reshape(self.hypotheses.shape)
+        emission = self._answer_table().transpose(0, 2, 1)[asked]
+        return changing_model(prior, self.transition, switch_rate, emission, given, self.lengths)
 
     @property
     def lengths(self) -> Ints:
@@ -157,11 +189,11 @@ class ChangingBelief(Belief):
 
     def _observe(self, record: Record, restarts: Ints) -> Self:
         rows, table = self.hypotheses.term_table(record)
-        log_weights, terms = self._run(table, rows, restarts)
-        for step in np.flatnonzero(terms == -np.inf)[:1]:
-            raise record.impossible(int(step))
+        mixture, terms = self._run(table, rows, restarts)
+        if (impossible := terms == -np.inf).any():
+            raise record.impossible(int(impossible.argmax()))
         return self._replace(
-            log_weights=log_weights,
+            mixture=mixture,
             log_evidence=self.log_evidence + float(terms.sum()),
             history=self.history + record,
             times=np.concatenate([self.times, self.now + np.arange(len(record))]),
@@ -169,10 +201,19 @@ class ChangingBelief(Belief):
             starts=tuple(sorted({*self.starts, *(self.now + restarts).tolist()})),
         )
 
-    def _run(self, table: Floats, rows: Ints, restarts: Ints) -> tuple[Floats, Floats]:
-        fresh = np.isin(np.arange(len(rows)), restarts)
-        log_weights, terms = track(self.log_weights, self.log_prior, self.edges, table, rows, fresh)
-        return frozen(log_weights), terms
+    def _run(self, table: Floats, rows: Ints, restarts: Ints) -> tuple[Mixture, Floats]:
+        fresh, current = np.isin(np.arange(len(rows)), restarts), frozen(self.mixture.log_weights)
+        log_weights, terms = track(current, self.log_prior, self._edges, table, rows, fresh)
+        return replace(self.mixture, log_weights=log_weights), terms
+
+    def _held_out(self, folds: Folds | None) -> Floats:
+        require_whole_sequences(folds, lambda: np.searchsorted(self.starts, self.times, "right"))
+        assert folds is not None
+        # Each sequence begins from the prior, so the others say nothing about it.
+        return np.tile(np.bincount(folds.numbers, self.one_step_terms()), (2, 1))
+
+    def _answer_table(self) -> Floats:
+        return np.exp(self.hypotheses.answer_table(self.history.queries))
 
     def _chain(self) -> tuple[Floats, Floats, Floats, Ints]:
         self._require_answers()

@@ -1,46 +1,32 @@
 """Independent Dirichlet priors on rewards and on transitions (Cohn et al., 2010)."""
 
-import functools
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from askwise.inference.arrays import Seed
+from askwise.inference.arrays import Floats, Seed
+from askwise.inference.bayes.weights import run_starts
+from askwise.inference.planning.planner import Plans
+from askwise.models.beliefs.base import BaseBelief, Outcome
+from askwise.models.beliefs.doubts import Doubt, MeanWorld
 from askwise.models.inputs import checks
-from askwise.models.inputs.arranging import vector
+from askwise.models.inputs.arranging import rows_of, vector
 from askwise.models.inputs.labels import Labels
+from askwise.models.queries.base import Query
+from askwise.models.queries.distribution import RewardQuery, TransitionQuery
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import one_reward
-from askwise.models.worlds.solution import Solution, solve
+from askwise.models.worlds.solution import Solution
 
 
-@dataclass(frozen=True)
-class RewardQuery:
-    """Ask for the true distribution of the reward in `state`, as {reward: probability}."""
-
-    state: Hashable
-    cost: float = field(default=0.0, kw_only=True, compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class TransitionQuery:
-    """Ask for the true distribution of the next state, as {state: probability}."""
-
-    state: Hashable
-    action: Hashable
-    cost: float = field(default=0.0, kw_only=True, compare=False, repr=False)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class DirichletBelief:
+class DirichletBelief(BaseBelief):
     """Doubt about single rewards and transitions, each independent of the rest.
 
-    The agent plans in the mean MDP. That is exact for rewards and for acyclic dynamics, and an
-    approximation when an uncertain step can be taken twice.
+    A policy is judged by its mean value over worlds drawn from the priors. Where no doubtful move
+    can be taken twice, that is its value in the mean world, and the plan is exact.
 
     Parameters
     ----------
@@ -53,105 +39,172 @@ class DirichletBelief:
     transition_counts
         ``{(state, action): {next_state: count}}``. Each replaces a row of the dynamics.
     draws
-        Simulated answers per query.
+        How many worlds to draw.
+
+    Attributes
+    ----------
+    mdp, reward
+        The mean world.
     """
 
-    mdp: MDP
-    reward: Any = None
-    reward_counts: Mapping[Any, Mapping[float, float]] = field(default_factory=dict)
-    transition_counts: Mapping[tuple[Any, Any], Mapping[Any, float]] = field(default_factory=dict)
-    draws: int = 4000
-    random_seed: Seed = 0
+    enumerable = False
 
-    def __post_init__(self) -> None:
-        mdp, fields = self.mdp, vars(self)
-        checks.whole_number("draws", self.draws, 2)
-        if not isinstance(self.random_seed, int):
-            fields["random_seed"] = int(np.random.default_rng(self.random_seed).integers(2**63))
-        for name in "reward_counts", "transition_counts":
-            fields[name] = {
-                key: _counts(f"{name}[{key!r}]", row) for key, row in fields[name].items()
-            }
-        known = one_reward(mdp, np.zeros(mdp.n_states) if self.reward is None else self.reward)
-        fields["reward"] = reward = np.array(np.broadcast_to(known, mdp.allowed.shape))
-        for state, counts in self.reward_counts.items():
-            reward[mdp.live_positions([state])] = _mean(counts)
-        if self.transition_counts:
-            fields["mdp"] = _with_rows(mdp, self.transition_counts)
+    def __init__(
+        self,
+        mdp: MDP,
+        reward: Any = None,
+        reward_counts: Mapping[Any, Any] | None = None,
+        transition_counts: Mapping[tuple[Any, Any], Any] | None = None,
+        draws: int = 4000,
+        random_seed: Seed = 0,
+    ) -> None:
+        self.draws = checks.whole_number("draws", draws, 2)
+        seed = int(np.random.default_rng(random_seed).integers(2**63))
+        asked: dict[Query, Any] = {RewardQuery(s): row for s, row in _rows(reward_counts)}
+        asked |= {TransitionQuery(*pair): row for pair, row in _rows(transition_counts)}
+        # Sorted, so that the order in which they were listed changes no draw.
+        numbers = {query: number for number, query in enumerate(sorted(asked, key=repr))}
+        self._open = {
+            query: _doubt(mdp, query, row, draws, (seed, numbers[query]))
+            for query, row in asked.items()
+        }
+        self._known: dict[Query, dict[Any, float]] = {}
+        reward = one_reward(mdp, np.zeros(mdp.n_states) if reward is None else reward)
+        means = {doubt: doubt.mean for doubt in self._open.values()}
+        known = MeanWorld(mdp, np.broadcast_to(reward, mdp.allowed.shape), [], draws)
+        self._world = known.resolved(means, list(means))
+        self.mdp, self.reward = self._world.mdp, self._world.reward
 
     @property
-    def queries(self) -> list[RewardQuery | TransitionQuery]:
+    def sampled(self) -> bool:
+        return True
+
+    @property
+    def queries(self) -> list[Query]:
         """One query for everything that is still uncertain."""
-        return [
-            *map(RewardQuery, self.reward_counts),
-            *(TransitionQuery(*key) for key in self.transition_counts),
-        ]
+        return list(self._open)
 
-    def counts(self, query: RewardQuery | TransitionQuery) -> Mapping[Any, float]:
+    def default_queries(self) -> list[Query]:
+        return self.queries
+
+    def counts(self, query: Query) -> Mapping[Any, float]:
         """The Dirichlet counts that `query` asks about."""
-        name, key = _locate(query)
-        if key not in getattr(self, name):
+        if not isinstance(query, RewardQuery | TransitionQuery):
+            raise TypeError(f"this belief takes a RewardQuery or a TransitionQuery, not {query}")
+        if query not in self._open:
             raise ValueError(f"{query} asks about something that is not uncertain in this belief")
-        return getattr(self, name)[key]
+        return self._open[query].counts
 
-    def observe(
-        self, query: RewardQuery | TransitionQuery, answer: Mapping[Any, float]
-    ) -> "DirichletBelief":
+    def observe(self, query: Query, answer: Mapping[Any, float]) -> Self:
         """Learn the true distribution that `query` asked for."""
-        counts, (name, key) = self.counts(query), _locate(query)
-        chances = vector("the answer", answer, Labels("outcome", len(counts), counts), 0.0)
-        truth = dict(zip(counts, checks.distributions("the answer", chances), strict=True))
-        # Let the answer set the mean, as counts do, and then hold it as known.
-        changes: dict[str, Any] = {name: {**getattr(self, name), key: truth}}
-        informed = replace(self, **changes)
-        del getattr(informed, name)[key]
-        return informed
+        outcomes = Labels("outcome", len(counts := self.counts(query)), counts)
+        truth = checks.distributions("the answer", vector("the answer", answer, outcomes, 0.0))
+        others = {other: doubt for other, doubt in self._open.items() if other != query}
+        world = self._world.resolved({self._open[query]: truth}, list(others.values()))
+        known = {**self._known, query: dict(zip(counts, truth.tolist(), strict=True))}
+        return self._replace(
+            mdp=world.mdp, reward=world.reward, _world=world, _open=others, _known=known
+        )
 
-    @functools.cached_property
+    def settled(self) -> set[Hashable]:
+        return set(self._known)
+
+    def branching(self, query: Query) -> int:
+        if query in self._known:
+            return 1
+        self.counts(query)
+        return int(run_starts(self.draws)[1])
+
+    def outcomes(self, query: Query) -> list[Outcome[Self]]:
+        """A few answers that are spread evenly over the possible ones."""
+        if query in self._known:
+            return [Outcome(self._known[query], 1.0, self)]
+        answers = [self._answer(query, world) for world in range(self.branching(query))]
+        return [Outcome(one, 1 / len(answers), self.observe(query, one)) for one in answers]
+
+    def gains(self, query: Query, state: Any = None) -> tuple[Floats, Floats]:
+        chances = np.full(self.draws, 1 / self.draws)
+        if query in self._known:
+            return chances, np.zeros(self.draws)
+        return chances, self._world.gains(self._open[query], self.mdp.distribution(state))
+
+    def information_gain(self, queries: Sequence[Query]) -> Floats:
+        """What each answer tells about the next reward or move that it governs, in nats."""
+        return np.array([self._open[q].information if q in self._open else 0.0 for q in queries])
+
+    @property
+    def probabilities(self) -> pd.Series:
+        """The probability of each drawn world."""
+        index = pd.RangeIndex(self.draws, name="world")
+        return pd.Series(1 / self.draws, index, name="probability")
+
+    @property
+    def best_plans(self) -> Plans:
+        return self._world.best_plans
+
+    @property
     def solution(self) -> Solution:
-        """The plan for the mean MDP."""
-        return solve(self.mdp, self.reward)
+        return self._world.solution
 
-    def policy(self) -> pd.Series:
-        """The best action in each state of the mean MDP."""
-        return self.solution.policy
+    def losses(self, state: Any = None, plan: Solution | None = None) -> pd.Series:
+        choices = (plan or self.solution).on(self.mdp)
+        losses = self._world.losses(self.mdp.distribution(state), choices)
+        return pd.Series(losses, self.probabilities.index, name="loss")
 
-    def value(self, state: Any = None) -> float:
-        """The value of `policy` in the mean MDP, from a state or distribution."""
-        return float(self.mdp.distribution(state) @ self.solution.values)
+    def draw_truth(self, rng: np.random.Generator, name: Any = None) -> "_Truth":
+        worlds = Labels("world", self.draws)
+        return _Truth(
+            self, int(rng.integers(self.draws)) if name is None else worlds.position(name)
+        )
+
+    def fingerprint(self) -> list[Any]:
+        doubts = [(query, x.counts, x.seed) for query, x in self._open.items()]
+        return [*self.mdp.fingerprint(), self.reward, doubts, self.draws]
 
     def __repr__(self) -> str:
+        rewards = sum(isinstance(query, RewardQuery) for query in self._open)
         return (
-            f"DirichletBelief({len(self.reward_counts)} uncertain rewards, "
-            f"{len(self.transition_counts)} uncertain transitions, value {self.value():.4g})"
+            f"DirichletBelief({rewards} uncertain rewards, {len(self._open) - rewards} uncertain "
+            f"transitions, value {self.value():.4g})"
         )
 
+    def _answer(self, query: Query, world: int) -> dict[Any, float]:
+        """The truth in one of the drawn worlds."""
+        if query in self._known:
+            return self._known[query]
+        return dict(zip(self.counts(query), self._open[query].sample[world].tolist(), strict=True))
 
-def _locate(query: RewardQuery | TransitionQuery) -> tuple[str, Any]:
+
+@dataclass(frozen=True)
+class _Truth:
+    belief: DirichletBelief
+    name: int
+
+    def answer(self, query: Query, rng: np.random.Generator) -> dict[Any, float]:
+        return self.belief._answer(query, self.name)
+
+    def loss(self, plan: Solution, state: Any) -> float:
+        mdp, own = self.belief.mdp, slice(self.name, self.name + 1)
+        return float(self.belief._world.losses(mdp.distribution(state), plan.on(mdp), own)[0])
+
+
+def _rows(counts: Any) -> list[tuple[Any, Any]]:
+    if counts is None:
+        return []
+    keys = counts.index if isinstance(counts, pd.DataFrame | pd.Series) else counts
+    return list(zip(keys, rows_of(counts), strict=True))
+
+
+def _doubt(mdp: MDP, query: Any, row: Any, draws: int, seed: tuple[int, int]) -> Doubt:
+    if not isinstance(row, Mapping | pd.Series):
+        raise TypeError(f"the counts for {query} must be a dict by outcome, not {row!r}")
+    checks.weights(f"the counts for {query}", rows_of(row))
+    listed = [(outcome, float(count)) for outcome, count in row.items() if count]
     if isinstance(query, RewardQuery):
-        return "reward_counts", query.state
-    if isinstance(query, TransitionQuery):
-        return "transition_counts", (query.state, query.action)
-    raise TypeError(f"a DirichletBelief takes a RewardQuery or a TransitionQuery, not {query!r}")
-
-
-def _counts(name: str, row: Mapping[Any, float]) -> dict[Any, float]:
-    if not isinstance(row, Mapping):
-        raise TypeError(f"{name} must be a dict of counts by outcome, not {row!r}")
-    checks.weights(name, list(row.values()))
-    return {outcome: float(count) for outcome, count in row.items() if count}
-
-
-def _mean(counts: Mapping[float, float]) -> float:
-    return np.average(checks.finite_array("rewards", list(counts)), weights=list(counts.values()))
-
-
-def _with_rows(mdp: MDP, rows: Mapping[tuple[Any, Any], Mapping[Any, float]]) -> MDP:
-    transitions = sparse.lil_array(mdp.transitions)
-    states, actions = mdp.pair_positions(*zip(*rows, strict=True))
-    for row, counts in zip(states * mdp.n_actions + actions, rows.values(), strict=True):
-        transitions[row] = 0
-        transitions[row, mdp.state_labels.positions(counts)] = checks.weights(
-            "counts", list(counts.values())
-        )
-    return mdp.replace(transitions=transitions)
+        rows = mdp.live_positions([query.state]) * mdp.n_actions + np.arange(mdp.n_actions)
+        counts = dict(sorted(listed))
+        return Doubt(counts, rows, checks.finite_array("rewards", list(counts)), None, draws, seed)
+    states, actions = mdp.pair_positions([query.state], [query.action])
+    counts = dict(sorted(listed, key=lambda item: mdp.state_labels.position(item[0])))
+    successors = mdp.state_labels.positions(counts)
+    return Doubt(counts, states * mdp.n_actions + actions, None, successors, draws, seed)

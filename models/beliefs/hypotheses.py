@@ -9,6 +9,7 @@ import numpy as np
 
 from askwise.inference.arrays import Floats, Ints, Mask, frozen
 from askwise.inference.bayes.choice import log_choice
+from askwise.inference.bayes.loo import Tally, held_out, held_out_groups
 from askwise.inference.planning.planner import Plans
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange
@@ -57,6 +58,12 @@ class Hypotheses:
         lapse = self.lapse if self.lapse.any() else None
         with np.errstate(all="ignore"):
             return log_choice(utilities, self.rationality, lapse, available, self._tie)
+
+    def log_prior(self, shares: Floats) -> Floats:
+        """The log-probability (J,) of each case, from that of each reward and the grid's prior."""
+        with np.errstate(divide="ignore"):
+            levels = np.log(self.grid.prior if self.grid else [1.0])
+            return np.add.outer(levels, np.log(shares)).ravel()
 
     def by_reward(self, weights: Floats) -> Floats:
         """Sum weights (..., J) over the rationalities, leaving (..., K)."""
@@ -137,6 +144,19 @@ class Hypotheses:
         for numbers, rows in pieces:
             total += np.einsum("n,nj->j", counts[numbers], rows)
         return total
+
+    def held_out(self, record: Record, log_prior: Floats, groups: Ints | None = None) -> Floats:
+        """Each answer's or group's log-probability given all the others, and given all: (2, n)."""
+        steps, pieces = self.terms(record)
+        joint, counts = Tally.of(log_prior), np.bincount(steps).astype(float)
+        for numbers, rows in pieces:
+            joint = joint.plus(Tally.of(rows).combined(counts[numbers]))
+        if groups is not None:
+            return held_out_groups(joint, self.term_table(record)[1], steps, groups)
+        scores = np.empty((2, len(counts)))
+        for numbers, rows in self.terms(record)[1]:
+            scores[:, numbers] = held_out(joint, Tally.of(rows))
+        return scores[:, steps]
 
     def first_impossible(self, record: Record, log_weights: Floats) -> int:
         """The step of a record after which none of the weighted cases is left."""

@@ -233,7 +233,7 @@ class HMM:
         positions. The observations that are not missing are ``y``. This suits short sequences;
         `HiddenMarkov` sums the states out, and suits any length.
         """
-        from askwise.models.distributions.chain_explicit import explicit_model
+        from askwise.models.chains.explicit import explicit_model
 
         data = self._read(y, lengths)
         start = self._chain.latest(self._run(passes.viterbi, data))

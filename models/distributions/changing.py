@@ -6,34 +6,28 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from askwise.models.beliefs.changing import ChangingBelief
+from askwise.inference.arrays import Floats, Ints
 from askwise.models.distributions.hidden_markov import HiddenMarkov
 
 
-def changing_model(belief: ChangingBelief, switch_rate: Any) -> pm.Model:
-    """Build the model behind `ChangingBelief.to_pymc`."""
-    hypotheses, history = belief.hypotheses, belief.history
-    table = np.exp(hypotheses.answer_table(history.queries)).transpose(0, 2, 1)
-    # A step without an answer is missing, so which question stands in for it makes no difference.
-    asked, given = np.zeros(belief.now, np.intp), np.full(belief.now, np.nan)
-    asked[belief.times], given[belief.times] = history.asked, history.given
+def changing_model(
+    prior: Floats, chain: Floats, switch_rate: Any, emission: Floats, given: Floats, lengths: Ints
+) -> pm.Model:
+    """Build the model behind `ChangingBelief.to_pymc`.
+
+    The shapes are `prior` (G, K), `chain` (K, K), `emission` (time, G * K, answers) and `given`
+    (time,), which is NaN at a step without an answer.
+    """
     with pm.Model() as model:
         if switch_rate is None:
-            transition = pt.as_tensor(belief.transition)
+            transition = pt.as_tensor(chain)
         elif getattr(switch_rate, "owner", None) is None or switch_rate.ndim:
             raise TypeError("switch_rate must be a prior, such as pm.Beta.dist(1, 9)")
         else:
-            transition = belief.switching(
-                model.register_rv(switch_rate.owner.clone().outputs[-1], "switch_rate")
-            )
-        if hypotheses.grid:
-            transition = pt.linalg.block_diag(*[transition] * hypotheses.shape[0])
-        HiddenMarkov(
-            "answer",
-            np.exp(belief.log_prior),
-            transition,
-            pm.Categorical.dist(table[asked]),
-            observed=given if np.isnan(given).any() else history.given,
-            lengths=belief.lengths,
-        )
+            rate = model.register_rv(switch_rate.owner.clone().outputs[-1], "switch_rate")
+            transition = (1 - rate) * np.eye(len(chain)) + rate * prior.sum(axis=0)[None]
+        if len(prior) > 1:
+            transition = pt.linalg.block_diag(*[transition] * len(prior))
+        answers = pm.Categorical.dist(emission)
+        HiddenMarkov("answer", prior.ravel(), transition, answers, observed=given, lengths=lengths)
     return model

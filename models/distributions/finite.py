@@ -17,16 +17,19 @@ from pytensor.tensor.random.basic import CategoricalRV
 
 from askwise.inference.arrays import Floats
 from askwise.inference.bayes.weights import normalise
-from askwise.models.beliefs.belief import Belief
 from askwise.models.distributions.tabular import Tabular
+from askwise.models.people.boltzmann import Grid
+from askwise.models.queries.record import Record
 
 
-def finite_model(belief: Belief) -> pm.Model:
-    """Build the model behind `Belief.to_pymc`."""
-    hypotheses, history = belief.hypotheses, belief.history
-    log_prior = belief.log_prior.reshape(hypotheses.shape)
-    # PyMC would start from the prior's mode, which the answers may have ruled out.
-    likeliest = np.unravel_index(belief.log_weights.argmax(), hypotheses.shape)
+def finite_model(
+    log_prior: Floats, grid: Grid | None, start: int, history: Record, table: Floats | None
+) -> pm.Model:
+    """Build the model behind `Belief.to_pymc`, from `log_prior` (G, K) and the answer table.
+
+    Sampling begins at the case `start`, since the answers may have ruled out the prior's mode.
+    """
+    likeliest = np.unravel_index(start, log_prior.shape)
     with pm.Model() as model:
 
         def latent(name: str, axis: int) -> Any:
@@ -37,15 +40,13 @@ def finite_model(belief: Belief) -> pm.Model:
             return model.register_rv(variable, name)
 
         case = latent("hypothesis", 1)
-        if hypotheses.grid:
+        if grid:
             level = latent("rationality_index", 0)
-            pm.Deterministic("rationality", pt.as_tensor(hypotheses.grid.values)[level])
-            case += level * hypotheses.shape[1]
-        if len(history):
-            table = pytensor.shared(
-                np.moveaxis(hypotheses.answer_table(history.queries), -1, 0).copy()
-            )
-            Tabular("answer", table[case], history.asked, observed=history.given)
+            pm.Deterministic("rationality", pt.as_tensor(grid.values)[level])
+            case += level * log_prior.shape[1]
+        if table is not None:
+            by_case = pytensor.shared(np.moveaxis(table, -1, 0).copy())
+            Tabular("answer", by_case[case], history.asked, observed=history.given)
     return model
 
 

@@ -48,6 +48,7 @@ def driving(hypotheses: int = 1000, discount: float = 0.9, random_seed: Seed = 0
         states,
         _STEERING,
         allowed=allowed,
+        picture=_road,
     )
 
     ahead = np.pad(gaps, ((0, 0), (1, 1)), constant_values=_CLEAR)[pattern, lane]
@@ -65,3 +66,15 @@ def driving(hypotheses: int = 1000, discount: float = 0.9, random_seed: Seed = 0
     )
     table = np.stack(np.broadcast_arrays(*features.values()), axis=-1)
     return Belief(mdp, Linear(table, pd.DataFrame(weights, columns=list(features))), Boltzmann(5.0))
+
+
+def _road(state: str) -> str:
+    """The road ahead, seen from above."""
+    own, gaps = state.split(", gaps ")
+    rows = []
+    for gap in range(_CLEAR - 1, -1, -1):
+        cells = ["[#]" if ahead == str(gap) else "   " for ahead in ["-", *gaps.split(), "-"]]
+        if gap == 0:
+            cells[_LANES.index(own)] = "*@*" if cells[_LANES.index(own)].strip() else " @ "
+        rows.append("  {}|{}:{}:{}|{}".format(*cells))
+    return "\n".join([*rows, "", "  @ you, heading up   [#] a slower car"])

@@ -1,6 +1,7 @@
 """Values whose constructors do more than a dataclass's can."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 
 class Immutable:
@@ -10,3 +11,9 @@ class Immutable:
         if name in vars(self) and not name.startswith("_"):
             raise AttributeError(f"{type(self).__name__}.{name} cannot be changed: make a new one")
         super().__setattr__(name, value)
+
+    def _replace(self, **changes: Any) -> Self:
+        """A shallow copy with some attributes changed, for a class that caches nothing."""
+        changed = copy.copy(self)
+        changed.__dict__ |= changes
+        return changed

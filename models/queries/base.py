@@ -2,15 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from askwise.inference.arrays import Ints, Mask
 from askwise.models.inputs import checks
+from askwise.models.inputs.labels import Labels
+from askwise.models.queries.wording import Option, Question, Wording
 from askwise.models.worlds.mdp import MDP
+
+_KINDS: dict[str, type["Query"]] = {}
 
 
 class Person(Protocol):
@@ -43,7 +47,14 @@ class Query(ABC):
         The price of asking, in units of value. Queries that differ only in cost are equal.
     """
 
+    #: What a file of answers calls this kind. By default the name of the class.
+    saved_as: ClassVar[str]
+
     cost: float = field(default=0.0, kw_only=True, compare=False, repr=False)
+
+    def __init_subclass__(cls) -> None:
+        cls.saved_as = vars(cls).get("saved_as", cls.__name__)
+        _KINDS[cls.saved_as] = cls
 
     def __post_init__(self) -> None:
         if self.cost != 0:
@@ -58,9 +69,74 @@ class Query(ABC):
     def log_likelihood(cls, queries: Sequence[Self], person: Person) -> Any:
         """Log-probabilities (queries, answers, J), for queries with equally many answers."""
 
+    @property
+    def identity(self) -> Hashable:
+        """Equal for queries that a person would take for the same question."""
+        return self
+
+    def answers_on_offer(self, mdp: MDP) -> Sequence[Any]:
+        """Those of the `answers` that a person can give."""
+        return self.answers(mdp)
+
+    def answer_position(self, mdp: MDP, answer: Any) -> int:
+        """Find an answer, refusing any that is not on offer."""
+        answers = self.answers(mdp)
+        return Labels("answer", len(answers), answers).position(answer)
+
+    # In words
+
     def describe(self) -> str:
         """The question in words."""
         return repr(self)
+
+    def pose(self, wording: Wording) -> Question:
+        """The question as a person meets it."""
+        answers = self.answers_on_offer(wording.mdp)
+        return Question(self.describe(), tuple(Option(answer, str(answer)) for answer in answers))
+
+    def headline(self, wording: Wording) -> str:
+        """The question in a few words, for a list of them."""
+        return str(self)
+
+    # In a file
+
+    def to_saved(self) -> dict[str, Any]:
+        """The keys of a line of JSON that `from_saved` reads. What JSON lacks becomes text."""
+        own = [one.name for one in fields(self) if one.compare and one.init]
+        return {"fields": {name: getattr(self, name) for name in own}}
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any], mdp: MDP) -> Self:
+        """The reverse of `to_saved`."""
+        values = {name: _hashable(value) for name, value in dict(saved["fields"]).items()}
+        for labels in mdp.axes:
+            if isinstance(text := values.get(labels.kind), str) and text in labels.texts:
+                values[labels.kind] = labels.spelt(text)
+        return cls(**values)
+
+    def saved_answer(self, answer: Any) -> Any:
+        """How an answer is written in a file."""
+        return answer if isinstance(answer, int | float) else str(answer)
+
+    def restored_answer(self, saved: Any, mdp: MDP) -> Any:
+        """The reverse of `saved_answer`."""
+        answers = self.answers(mdp)
+        written = Labels("answer", len(answers), map(self.saved_answer, answers))
+        return answers[written.position(saved)]
+
+
+def kind_saved_as(name: str) -> type[Query]:
+    """The kind of query with this name, among those that the program has defined."""
+    if name not in _KINDS:
+        raise ValueError(
+            f"unknown kind of question {name!r}; if it is a Query of your own, read the file from "
+            "a Python program that defines it"
+        )
+    return _KINDS[name]
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def batches(

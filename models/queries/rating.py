@@ -1,6 +1,6 @@
 """How much do you like it here?"""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from askwise.models.inputs import checks
 from askwise.models.queries.base import Person, Query
+from askwise.models.queries.wording import Option, Question, Scene, Wording
 from askwise.models.worlds.mdp import MDP
 
 
@@ -19,6 +20,8 @@ class RatingQuery(Query):
     the better, so the rationality sets the noise. A reward that depends on the action is averaged.
     """
 
+    saved_as = "rating"
+
     state: Hashable
     levels: Sequence[float] = (-1, 0, 1)
 
@@ -27,7 +30,7 @@ class RatingQuery(Query):
         levels = checks.finite_array("levels", self.levels)
         if levels.ndim != 1 or not 2 <= len(levels) == len(set(levels)):
             raise ValueError(f"a rating needs two or more different levels, not {self.levels!r}")
-        vars(self)["levels"] = tuple(np.asarray(self.levels).tolist())
+        object.__setattr__(self, "levels", tuple(np.asarray(self.levels).tolist()))
 
     def answers(self, mdp: MDP) -> Sequence[Any]:
         return self.levels
@@ -42,5 +45,24 @@ class RatingQuery(Query):
         levels = np.array([query.levels for query in queries], float)
         return person.choose(-abs(felt - levels[..., None]))
 
+    @property
+    def identity(self) -> Hashable:
+        return self.saved_as, self.state, frozenset(self.levels)
+
     def describe(self) -> str:
         return f"How would you rate being in state {self.state}?"
+
+    def pose(self, wording: Wording) -> Question:
+        options = tuple(Option(x, wording.levels.get(x, f"{x:g}")) for x in self.levels)
+        text = wording.about("rating", self.state, "How do you like it")
+        return Question(text, options, Scene(self.state))
+
+    def headline(self, wording: Wording) -> str:
+        return f"rating of {self.state}"
+
+    def to_saved(self) -> dict[str, Any]:
+        return {"state": str(self.state), "levels": list(self.levels)}
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any], mdp: MDP) -> Self:
+        return cls(mdp.live_state(saved["state"]), saved["levels"])

@@ -9,7 +9,6 @@ import pandas as pd
 
 from askwise.inference.arrays import Ints
 from askwise.models.inputs import limits
-from askwise.models.inputs.labels import Labels
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query, checked
 from askwise.models.worlds.mdp import MDP
@@ -42,13 +41,7 @@ class Record:
         queries: dict[Query, int] = {}
         asked, given = [], []
         for query, answer in pairs:
-            options = checked(query).answers(mdp)
-            if isinstance(query, ActionQuery):
-                given.append(mdp.action_labels.position(answer))
-                if not mdp.allowed[mdp.state_labels.position(query.state), given[-1]]:
-                    mdp.pair_positions([query.state], [answer])  # It says what is wrong.
-            else:
-                given.append(Labels("answer", len(options), options).position(answer))
+            given.append(checked(query).answer_position(mdp, answer))
             asked.append(queries.setdefault(query, len(queries)))
         return cls(mdp, tuple(queries), np.array(asked, np.intp), np.array(given, np.intp))
 

@@ -1,6 +1,6 @@
 """Which of these ways of behaving is best?"""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Self
@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from askwise.models.queries.base import Person, Query
+from askwise.models.queries.wording import Option, Question, Scene, Wording
 from askwise.models.worlds.mdp import MDP
 
 
@@ -17,6 +18,8 @@ class TrajectoryQuery(Query):
 
     Each trajectory is a sequence of (state, action) pairs, and is judged by its discounted return.
     """
+
+    saved_as = "comparison"
 
     trajectories: Sequence[Sequence[tuple[Hashable, Hashable]]]
 
@@ -32,7 +35,7 @@ class TrajectoryQuery(Query):
             ) from None
         if len(steps) < 2 or not all(steps):
             raise ValueError("a comparison needs two or more trajectories of at least one step")
-        vars(self)["trajectories"] = steps
+        object.__setattr__(self, "trajectories", steps)
 
     def answers(self, mdp: MDP) -> Sequence[Any]:
         return range(len(self.trajectories))
@@ -49,10 +52,16 @@ class TrajectoryQuery(Query):
         weights = real * person.mdp.discount**steps
         return person.choose((person.reward(states, actions) * weights[..., None]).sum(axis=2))
 
+    @property
+    def identity(self) -> Hashable:
+        return self.saved_as, frozenset(self.trajectories)
+
     def __str__(self) -> str:
         def brief(path: Sequence[tuple[Hashable, Hashable]]) -> str:
             runs = ((action, len(list(run))) for action, run in groupby(a for _, a in path))
-            return ", ".join(f"{action}" + f" ×{count}" * (count > 1) for action, count in runs)
+            return ", ".join(
+                f"{action} ×{count}" if count > 1 else f"{action}" for action, count in runs
+            )
 
         return " or ".join(f"[{brief(path)}]" for path in self.trajectories)
 
@@ -62,3 +71,28 @@ class TrajectoryQuery(Query):
             for number, path in enumerate(self.trajectories)
         )
         return "Which of these would you rather do?" + "".join(options)
+
+    def pose(self, wording: Wording) -> Question:
+        options = tuple(
+            Option(place, str(place + 1), wording.route(path, whole=True), Scene(path[0][0], path))
+            for place, path in enumerate(self.trajectories)
+        )
+        text = wording.questions.get("comparison", "Which of these would you rather do?")
+        return Question(text, options)
+
+    def headline(self, wording: Wording) -> str:
+        return " or ".join(f"[{wording.route(path)}]" for path in self.trajectories)
+
+    def to_saved(self) -> dict[str, Any]:
+        return {"routes": [[(str(s), str(a)) for s, a in path] for path in self.trajectories]}
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any], mdp: MDP) -> Self:
+        states, actions = mdp.axes
+        paths = [[(states.spelt(s), actions.spelt(a)) for s, a in path] for path in saved["routes"]]
+        query = cls(paths)
+        mdp.pair_positions(*zip(*(step for path in paths for step in path), strict=True))
+        return query
+
+    def saved_answer(self, answer: Any) -> int:
+        return int(answer) + 1  # People count routes from 1, on the screen and so in the file.

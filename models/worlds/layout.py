@@ -30,3 +30,8 @@ class Layout:
     cells: Ints
     moves: Mapping[Any, tuple[int, int]] = field(default_factory=MOVES.copy)
     legend: Mapping[str, str] = field(default_factory=dict)
+
+    def terrain(self, state: int) -> str | None:
+        """The legend's name for the ground under the state at a position."""
+        row, column = self.cells[state]
+        return self.legend.get(self.rows[row][column])

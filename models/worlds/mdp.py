@@ -183,6 +183,11 @@ class MDP(Immutable):
             raise ValueError(f"state {state!r} is terminal, so nothing is chosen there")
         return positions
 
+    def live_state(self, text: str) -> Any:
+        """The label that is written as `text`, refusing that of a terminal state."""
+        [state] = self.live_positions([self.state_labels.spelt(text)])
+        return self.states[state]
+
     def pair_positions(
         self, states: Iterable[Hashable], actions: Iterable[Hashable]
     ) -> tuple[Ints, Ints]:
@@ -211,6 +216,11 @@ class MDP(Immutable):
             raise ValueError(f"reward must have shape (..., {self.n_states}), not {array.shape}")
         expected = self.transitions @ array.reshape(-1, self.n_states).T
         return expected.T.reshape(*array.shape, self.n_actions)
+
+    def fingerprint(self) -> list[Any]:
+        """The dynamics, for a belief's fingerprint."""
+        rows = self.transitions
+        return [rows.data, rows.indices, rows.indptr, self.discount]
 
     def __repr__(self) -> str:
         return (

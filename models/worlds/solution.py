@@ -20,6 +20,8 @@ class Solution:
 
     mdp: MDP
     plans: Plans
+    #: The policy, where it is not simply greedy in `plans`.
+    chosen: Ints | None = None
 
     @property
     def values(self) -> pd.Series:
@@ -46,7 +48,14 @@ class Solution:
     @functools.cached_property
     def choices(self) -> Ints:
         """The policy as action positions."""
-        return first_best(self.plans.q[..., 0], self.error)
+        return first_best(self.plans.q[..., 0], self.error) if self.chosen is None else self.chosen
+
+    def on(self, mdp: MDP) -> Ints:
+        """`choices` in an MDP that has the same labels, in any order."""
+        if (mdp.states, mdp.actions) == (self.mdp.states, self.mdp.actions):
+            return self.choices
+        actions = mdp.action_labels.positions(self.mdp.actions)
+        return actions[self.choices[self.mdp.state_labels.positions(mdp.states)]]
 
     def route(self, state: Any = None, steps: int = 100) -> list[tuple[Any, Any]]:
         """The (state, action) pairs that the policy follows if the likeliest outcome always occurs.

@@ -8,6 +8,7 @@ from .assessment.scoring.comparison import lfo as lfo
 from .assessment.scoring.comparison import loo as loo
 from .assessment.scoring.evidence import bayes_factor as bayes_factor
 from .assessment.scoring.evidence import evidence as evidence
+from .conversation import Conversation as Conversation
 from .evoi.comparisons import trajectory_queries as trajectory_queries
 from .evoi.experiment import simulate as simulate
 from .evoi.interview import Interview as Interview
@@ -19,11 +20,10 @@ from .files.answers import read_answers as read_answers
 from .files.choices import read_choices as read_choices
 from .files.problem import load_problem as load_problem
 from .files.tables import read_table as read_table
+from .models.beliefs.base import BaseBelief as BaseBelief
 from .models.beliefs.belief import Belief as Belief
 from .models.beliefs.changing import ChangingBelief as ChangingBelief
 from .models.beliefs.dirichlet import DirichletBelief as DirichletBelief
-from .models.beliefs.dirichlet import RewardQuery as RewardQuery
-from .models.beliefs.dirichlet import TransitionQuery as TransitionQuery
 from .models.chains.hmm import HMM as HMM
 from .models.distributions.choices import Answers as Answers
 from .models.distributions.choices import Choices as Choices
@@ -32,6 +32,8 @@ from .models.people.boltzmann import Boltzmann as Boltzmann
 from .models.people.boltzmann import Grid as Grid
 from .models.queries.action import ActionQuery as ActionQuery
 from .models.queries.base import Query as Query
+from .models.queries.distribution import RewardQuery as RewardQuery
+from .models.queries.distribution import TransitionQuery as TransitionQuery
 from .models.queries.rating import RatingQuery as RatingQuery
 from .models.queries.trajectory import TrajectoryQuery as TrajectoryQuery
 from .models.worlds.gym import gymnasium_reward as gymnasium_reward

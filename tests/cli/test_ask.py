@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from askwise.cli.main import main
-from askwise.cli.prompts import Option, Prompt
+from askwise.cli.prompts import understand
+from askwise.models.queries.wording import Option, Question
 from fixtures import errands
 from fixtures.errands import WORLD, edit
 
@@ -162,5 +163,5 @@ def test_a_simulated_person_is_found_and_never_passes_for_a_real_one(askwise):
     ],
 )
 def test_what_was_typed_is_understood_or_asked_again(names, typed, meant):
-    found = Prompt(None, "?", tuple(Option(name, name) for name in names)).understand(typed)
+    found = understand(Question("?", tuple(Option(name, name) for name in names)), typed)
     assert (found.answer if isinstance(found, Option) else found and f"/{found}") == meant

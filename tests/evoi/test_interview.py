@@ -89,3 +89,14 @@ def test_a_simulated_person_answers_with_the_models_probabilities():
     np.testing.assert_allclose(
         counts / 2000, world.likelihood()[2, 0], atol=4 * 0.5 / np.sqrt(2000)
     )
+
+
+def test_a_comparison_with_its_routes_swapped_is_the_same_question(belief):
+    routes = [[(0, 0)], [(1, 0), (2, 0)]]
+    both = [aw.TrajectoryQuery(routes), aw.TrajectoryQuery(routes[::-1])]
+    assert len(conduct(aw.Interview(belief, both, regret=0))) == 1
+    assert aw.Interview(belief.observe(both[0], 0), both[1:], regret=0).ask() is None
+    losses = aw.simulate(belief, "emg-aqs", 2, queries=both).loss
+    assert losses[2] == pytest.approx(losses[1])
+    with pytest.raises(ValueError, match="2 different questions out of 1"):
+        aw.best_questionnaire(belief, 2, both)

@@ -60,7 +60,7 @@ def test_pruning_never_loses_the_best_and_errors_are_honest(make, tolerance, rng
     )
     for row in table.iloc[::60].itertuples():
         exact = (
-            sum(p * after.value() for _, p, after in belief.branches(row.query)) - belief.value()
+            sum(p * after.value() for _, p, after in belief.outcomes(row.query)) - belief.value()
         )
         assert abs(row.evoi - exact) <= row.error <= tolerance * belief.value_scale
 

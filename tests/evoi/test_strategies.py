@@ -63,3 +63,12 @@ def test_the_hybrid_picks_the_best_of_what_its_budget_reaches(budget, count):
 def test_an_unknown_strategy_lists_the_known_ones():
     with pytest.raises(ValueError, match="emg-aqs"):
         aw.Interview(WORLD.belief(), strategy="best")
+
+
+def test_a_strategy_needs_no_name_and_harms_no_other():
+    class Last(aw.strategies.Strategy):
+        def choose(self, turn):
+            return turn.queries[-1]
+
+    assert aw.Interview(WORLD.belief(), strategy=Last()).ask().state == WORLD.live[-1]
+    assert aw.Interview(WORLD.belief()).ask() == aw.best_query(WORLD.belief()).query

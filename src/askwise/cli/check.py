@@ -11,7 +11,7 @@ from askwise.cli.maps import draw
 from askwise.cli.options import CheckOptions
 from askwise.cli.reading import read_recorded
 from askwise.cli.terminal import console, plain, print_json, table, working
-from askwise.files.events import Codec, fingerprint
+from askwise.files.events import fingerprint
 from askwise.files.problem import Problem, built_in_description, load_problem
 from askwise.models.domains import BUILT_IN
 from askwise.models.inputs.words import counted
@@ -56,7 +56,7 @@ def _list_built_in(as_json: bool) -> None:
 
 def _facts(problem: Problem) -> dict[str, Any]:
     mdp, rewards, user = problem.mdp, problem.rewards, problem.user
-    questions = Counter(Codec.fields(query)["kind"] for query in problem.offer.fixed)
+    questions = Counter(query.saved_as for query in problem.offer.fixed)
     if problem.offer.comparisons:
         questions["comparison"] = problem.offer.comparisons.count
     rationality = (

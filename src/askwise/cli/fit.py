@@ -28,7 +28,7 @@ from askwise.cli.terminal import (
     tell,
     working,
 )
-from askwise.cli.views import belief_json, feature_weights, hypotheses_view, route_words
+from askwise.cli.views import belief_json, feature_weights, hypotheses_view
 from askwise.files.problem import Problem
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs.words import counted
@@ -182,7 +182,7 @@ def _show(fit: Fitted, problem: Problem, recorded: Recorded) -> None:
     for part in parts:
         screen.print("", Padding.indent(part, 2), sep="\n")
     screen.print(
-        "", plain(f"The best route: {route_words(problem, belief.solution.route())}."), sep="\n"
+        "", plain(f"The best route: {problem.wording.route(belief.solution.route())}."), sep="\n"
     )
     findings = [
         (

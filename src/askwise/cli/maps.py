@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from askwise.cli.terminal import plain
+from askwise.cli.terminal import paragraphs, plain
 from askwise.models.domains.grid import FLOOR, START, WALL
 from askwise.models.inputs.words import spelt_out
 from askwise.models.worlds.layout import Layout
@@ -28,10 +28,14 @@ _ROOM_FOR_WORDS, _FEWEST_ROWS = 10, 21
 def draw(
     mdp: MDP, screen: Console, here: Any = None, route: Sequence[tuple[Any, Any]] = ()
 ) -> Text | None:
-    """The map with the person at `here` and arrows along `route`, or None if there is no map.
+    """The map with the person at `here` and arrows along `route`, or the world's own picture.
 
     A map too large for the terminal is cut down to the part around the person.
     """
+    if mdp.picture and here is not None:
+        own = paragraphs(mdp.picture(here))
+        own.highlight_words([YOU], _YOU_STYLE)
+        return own
     if (layout := mdp.layout) is None:
         return None
     fancy, colours = not screen.options.ascii_only, _colours(layout)
@@ -70,14 +74,6 @@ def draw(
             f"\n  rows {rows[0]} to {rows[-1]}, columns {columns[0]} to {columns[-1]}", "dim"
         )
     return picture
-
-
-def terrain_at(mdp: MDP, state: Any) -> str | None:
-    """The legend's name for the ground under a state."""
-    if (layout := mdp.layout) is None:
-        return None
-    row, column = layout.cells[mdp.state_labels.position(state)]
-    return layout.legend.get(layout.rows[row][column])
 
 
 def _window(centre: int, size: int, room: int) -> range:

@@ -7,13 +7,9 @@ from askwise.cli.compiling import announcing_compilation
 from askwise.cli.options import RankOptions
 from askwise.cli.reading import find_state, learn, open_problem, read_recorded
 from askwise.cli.terminal import console, number, print_json, table
-from askwise.cli.views import route_words
 from askwise.evoi.ranking import rank_queries
-from askwise.files.events import Codec
-from askwise.files.problem import Problem
 from askwise.models.inputs.words import counted
-from askwise.models.queries.rating import RatingQuery
-from askwise.models.queries.trajectory import TrajectoryQuery
+from askwise.models.queries.base import Query
 
 _SHOWN = 10
 
@@ -37,7 +33,7 @@ def run(options: RankOptions) -> None:
     columns = {"evoi": "EVOI", "mcse": "Std. error", "cost": "Cost", "information_gain": "Nats"}
     shown = [name for name in columns if name in best and (name != "cost" or ranking[name].any())]
     rows = [
-        (place, _topic(problem, row["query"]), *(number(row[name]) for name in shown))
+        (place, row["query"].headline(problem.wording), *(number(row[name]) for name in shown))
         for place, row in enumerate(best.to_dict("records"), 1)
     ]
     screen = console()
@@ -49,14 +45,5 @@ def run(options: RankOptions) -> None:
     )
 
 
-def _entry(query: Any, **scores: float) -> dict[str, Any]:
-    fields = Codec.fields(query)
-    del fields["answer"]
-    return {"state": None, **fields, **scores}
-
-
-def _topic(problem: Problem, query: Any) -> str:
-    if isinstance(query, TrajectoryQuery):
-        return " or ".join(f"[{route_words(problem, route)}]" for route in query.trajectories)
-    asking = "rating of" if isinstance(query, RatingQuery) else "action at"
-    return f"{asking} {query.state}"
+def _entry(query: Query, **scores: float) -> dict[str, Any]:
+    return {"state": None, "kind": query.saved_as, **query.to_saved(), **scores}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from askwise.cli.terminal import tell, working
@@ -112,9 +111,3 @@ def find_state(mdp: MDP, text: str | None) -> Any:
     """The label that ``--state`` names, or None for the start."""
     with blaming("--state"):
         return None if text is None else mdp.state_labels.spelt(tidy(text))
-
-
-def allows(belief: Belief, query: Any, answer: Any) -> bool:
-    """Whether any hypothesis that is still possible could give this answer."""
-    total = belief.hypotheses.total(Record.of(belief.mdp, [(query, answer)]))
-    return bool((belief.log_weights + total).max() > -np.inf)

@@ -59,13 +59,6 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value + 0.0:.3g}"
 
 
-def percent(chance: float) -> str:
-    """A probability that never rounds to a certainty that it is not."""
-    if 0 < chance < 0.005:
-        return "<1%"
-    return ">99%" if 0.995 <= chance < 1 - 1e-12 else f"{chance:.0%}"
-
-
 def table(
     header: Sequence[str], rows: Iterable[Sequence[Any]], left: int | Sequence[int] = 0
 ) -> Table:

@@ -13,13 +13,14 @@ from askwise.cli.compiling import announcing_compilation
 from askwise.cli.options import TrackOptions
 from askwise.cli.output import Output, writing
 from askwise.cli.reading import Recorded, open_problem, read_recorded
-from askwise.cli.terminal import console, number, percent, print_json, table, working
+from askwise.cli.terminal import console, number, print_json, table, working
 from askwise.cli.views import uncertain_weights
 from askwise.files.text import blaming
 from askwise.inference.arrays import Ints
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.changing import ChangingBelief
 from askwise.models.inputs import limits
+from askwise.models.inputs.words import percent
 from askwise.models.queries.record import Record
 from askwise.plots import canvas
 

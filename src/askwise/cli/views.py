@@ -1,6 +1,5 @@
 """Beliefs and plans, for people and as JSON."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,20 +8,17 @@ import pandas as pd
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from askwise.cli.maps import terrain_at
-from askwise.cli.terminal import number, percent, table
-from askwise.files.problem import Problem
+from askwise.cli.terminal import number, table
 from askwise.models.beliefs.belief import Belief
-from askwise.models.beliefs.draws import DrawnBelief
-from askwise.models.inputs.words import counted
+from askwise.models.inputs.words import counted, percent
 
-_BAR, _MOST_LEGS, _MOST_WEIGHTS = 20, 12, 20
+_BAR, _MOST_WEIGHTS = 20, 20
 
 
 def uncertain_weights(belief: Belief) -> pd.DataFrame:
     """Each hypothesis's weights for the features on which they differ, if there are features."""
     rewards = belief.hypotheses.rewards
-    if isinstance(belief, DrawnBelief):
+    if belief.sampled:
         draws = belief.draws["weight"].transpose("chain", "draw", "feature")
         return pd.DataFrame(
             draws.to_numpy().reshape(len(rewards), -1), columns=draws["feature"].to_numpy()
@@ -98,33 +94,3 @@ def belief_json(belief: Belief, state: Any = None) -> dict[str, Any]:
     if belief.hypotheses.grid:
         result["rationality"] = belief.rationality_probabilities.to_dict()
     return result
-
-
-def route_words(problem: Problem, route: Sequence[tuple[Any, Any]], whole: bool = False) -> str:
-    """A route in a line, such as ``up x2, left, ending at café``. Only `whole` keeps it all."""
-    if not route:
-        return "nothing is left to do"
-    wording, on_map = problem.wording, problem.mdp.layout is not None
-    steps = [
-        wording.action(action) if on_map else f"{wording.state(state)}: {wording.action(action)}"
-        for state, action in route
-    ]
-    runs = [(step, len(list(same))) for step, same in itertools.groupby(steps)]
-    legs = [step if times == 1 else f"{step} x{times}" for step, times in runs]
-    if len(legs) > _MOST_LEGS and not whole:
-        legs[_MOST_LEGS:] = ["and so on"]
-    elif (end := _ending(problem, *route[-1])) is not None:
-        legs.append(f"ending at {end}" if on_map else f"{end}: the end")
-    return (", " if on_map else "; ").join(legs)
-
-
-def _ending(problem: Problem, state: Any, action: Any) -> str | None:
-    mdp = problem.mdp
-    successors, chances = mdp.outcomes(
-        mdp.state_labels.position(state), mdp.action_labels.position(action)
-    )
-    likeliest = successors[chances >= chances.max() - 1e-9]
-    if len(ends := likeliest[mdp.is_terminal[likeliest]]) != 1:
-        return None
-    end = mdp.states[ends[0]]
-    return problem.wording.states.get(end) or terrain_at(mdp, end) or str(end)

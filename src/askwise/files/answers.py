@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from askwise.files.events import FORMAT, VERSION, Codec, Event, Header, Line, fingerprint
+from askwise.files.events import FORMAT, VERSION, Event, Header, Line, fingerprint
 from askwise.files.settings import check_version, explain
 from askwise.files.text import FilePath, blaming
 from askwise.models.queries.base import Query
@@ -20,11 +20,12 @@ _FOREIGN = "it is not a file of answers saved by `askwise ask`"
 
 @dataclass(frozen=True)
 class Saved:
-    """An answer, or with `answer` None a skip, that has not been undone."""
+    """An answer or a skip that has not been undone."""
 
     line: int
     query: Query
     answer: Any
+    skipped: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def read_answers(path: FilePath, mdp: MDP) -> list[tuple[Query, Any]]:
     contents = parse_answers(Path(path).read_bytes(), mdp, path)
     if contents.header is None:
         raise ValueError(f"{path}: it is empty")
-    return [(step.query, step.answer) for step in contents.steps if step.answer is not None]
+    return [(step.query, step.answer) for step in contents.steps if not step.skipped]
 
 
 def parse_answers(data: bytes, mdp: MDP, path: FilePath) -> Contents:
@@ -72,14 +73,12 @@ def parse_answers(data: bytes, mdp: MDP, path: FilePath) -> Contents:
                 raise ValueError(_FOREIGN)
             return Contents(None, [], intact)
         header = _header(numbered[0][1], mdp)
-    codec, steps = Codec(mdp), list[Saved]()
+    steps: list[Saved] = []
     for number, line in numbered[1:]:
         with blaming(f"{path}, line {number}"):
             event = _validated(Event, _object(line))
             if event.event != "undo":
-                query = codec.query(event)
-                answer = codec.answer(event, query) if event.event == "answer" else None
-                steps.append(Saved(number, query, answer))
+                steps.append(Saved(number, *event.read(mdp), event.event == "skip"))
             elif steps:
                 steps.pop()
             else:

@@ -2,22 +2,16 @@
 
 import hashlib
 import json
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from askwise.files.schema import Label, Number
-from askwise.models.inputs.labels import Labels
-from askwise.models.queries.action import ActionQuery
-from askwise.models.queries.base import Query
-from askwise.models.queries.rating import RatingQuery
-from askwise.models.queries.trajectory import TrajectoryQuery
+from askwise.models.queries.base import Query, kind_saved_as
 from askwise.models.worlds.mdp import MDP
 
 FORMAT, VERSION = "askwise answers", 1
-
-_NEEDS = {"action": ("state",), "rating": ("state", "levels"), "comparison": ("routes",)}
 
 
 class Line(BaseModel):
@@ -26,7 +20,7 @@ class Line(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     def encode(self) -> bytes:
-        text = json.dumps(self.model_dump(exclude_none=True), ensure_ascii=False)
+        text = json.dumps(self.model_dump(exclude_none=True), ensure_ascii=False, default=_plain)
         # Accents stay readable, and nothing that a terminal would obey is left in the file.
         return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text).encode() + b"\n"
 
@@ -42,88 +36,39 @@ class Header(Line):
 
 
 class Event(Line):
-    """Any later line. Labels are written as text."""
+    """Any later line. Its other keys are the query's own, with labels written as text."""
+
+    model_config = ConfigDict(extra="allow")
 
     event: Literal["answer", "skip", "undo"]
-    kind: Literal["action", "rating", "comparison"] | None = None
+    kind: str | None = None
     state: Label | None = None
     levels: list[Number] | None = None
     routes: list[list[tuple[Label, Label]]] | None = None
     answer: Any = None
     time: str | None = None
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        needed = [] if self.event == "undo" else ["kind", *_NEEDS.get(str(self.kind), ())]
-        for key in needed + ["answer"] * (self.event == "answer"):
-            if getattr(self, key) is None:
-                raise ValueError(f"{key} is missing")
-        return self
+    def read(self, mdp: MDP) -> tuple[Query, Any]:
+        """The question of an answer or a skip, and any answer as the query labels it."""
+        saved = self.model_dump(exclude_none=True)
+        try:
+            query = kind_saved_as(saved["kind"]).from_saved(saved, mdp)
+            skipped = self.event == "skip"
+            return query, None if skipped else query.restored_answer(saved["answer"], mdp)
+        except KeyError as error:
+            raise ValueError(f"{error.args[0]} is missing") from None
+        except TypeError as error:
+            raise ValueError(f"it does not describe a {self.kind} question: {error}") from None
 
 
-class Codec:
-    """Turns the questions and answers of one world into events, and back."""
+def saved_form(query: Query, answer: Any, skipped: bool = False) -> dict[str, Any]:
+    """The keys of an event that describe a question, and any answer to it."""
+    given = None if skipped else query.saved_answer(answer)
+    return {"kind": query.saved_as, **query.to_saved(), "answer": given}
 
-    def __init__(self, mdp: MDP) -> None:
-        self._mdp = mdp
-        self._states, self._actions = mdp.axes
 
-    @staticmethod
-    def fields(query: Query, answer: Any = None) -> dict[str, Any]:
-        """The keys of an event that describe a question and any answer to it."""
-        given = answer is not None
-        match query:
-            case ActionQuery(state):
-                return {
-                    "kind": "action",
-                    "state": str(state),
-                    "answer": str(answer) if given else None,
-                }
-            case RatingQuery(state, levels):
-                return {
-                    "kind": "rating",
-                    "state": str(state),
-                    "levels": [*levels],
-                    "answer": answer,
-                }
-            case TrajectoryQuery(paths):
-                routes = [[(str(state), str(action)) for state, action in path] for path in paths]
-                # People count routes from 1, on the screen and so in the file.
-                return {
-                    "kind": "comparison",
-                    "routes": routes,
-                    "answer": answer + 1 if given else None,
-                }
-        raise TypeError(f"an answers file cannot hold a {type(query).__name__}")
-
-    def query(self, event: Event) -> Query:
-        """The question of an answer or a skip."""
-        if event.kind == "comparison":
-            paths = [
-                [
-                    (self._states.spelt(state), self._actions.spelt(action))
-                    for state, action in route
-                ]
-                for route in event.routes or ()
-            ]
-            query = TrajectoryQuery(paths)
-            self._mdp.pair_positions(*zip(*(step for path in paths for step in path), strict=True))
-            return query
-        state = self._states.spelt(str(event.state))
-        self._mdp.live_positions([state])
-        return (
-            RatingQuery(state, event.levels or ()) if event.kind == "rating" else ActionQuery(state)
-        )
-
-    def answer(self, event: Event, query: Query) -> Any:
-        """The answer, as `query` labels it."""
-        if isinstance(query, ActionQuery):
-            action = self._actions.spelt(str(event.answer))
-            self._mdp.pair_positions([query.state], [action])
-            return action
-        options = query.answers(self._mdp)
-        written = options if event.kind == "rating" else range(1, len(options) + 1)
-        return options[Labels("answer", len(options), written).position(event.answer)]
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else str(value)
 
 
 def fingerprint(mdp: MDP) -> str:

@@ -12,7 +12,7 @@ import filelock
 import platformdirs
 
 from askwise.files.answers import parse_answers
-from askwise.files.events import VERSION, Codec, Event, Header, fingerprint
+from askwise.files.events import VERSION, Event, Header, fingerprint, saved_form
 from askwise.models.queries.base import Query
 from askwise.models.worlds.mdp import MDP
 
@@ -37,7 +37,7 @@ class Journal:
     """
 
     def __init__(self, path: Path, mdp: MDP, problem: str, simulated: bool = False) -> None:
-        self.path = path
+        self.path, self._mdp = path, mdp
         if path.exists() and not path.is_file():
             raise OSError(f"cannot save answers in {path}: it is not an ordinary file")
         self._file = open(path, "a+b", buffering=0, opener=_private)  # noqa: SIM115
@@ -53,16 +53,19 @@ class Journal:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def answer(self, query: Query, answer: Any) -> None:
-        self._log(event="answer", **Codec.fields(query, answer))
+        self._log(query, event="answer", **saved_form(query, answer))
 
     def skip(self, query: Query) -> None:
-        self._log(event="skip", **Codec.fields(query))
+        self._log(query, event="skip", **saved_form(query, None, skipped=True))
 
     def undo(self) -> None:
-        self._log(event="undo")
+        self._log(None, event="undo")
 
     def _resume(self, mdp: MDP, problem: str, simulated: bool) -> None:
         self._file.seek(0)
@@ -81,9 +84,12 @@ class Journal:
             )
             _sync_folder(self.path.parent)
 
-    def _log(self, **fields: Any) -> None:
+    def _log(self, query: Query | None, /, **fields: Any) -> None:
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        self._append(Event(**fields, time=now).encode())
+        line = Event(**fields, time=now).encode()
+        if query is not None and Event.model_validate_json(line).read(self._mdp)[0] != query:
+            raise TypeError(f"{query} would not be read back as it is: give it a to_saved method")
+        self._append(line)
 
     def _append(self, line: bytes) -> None:
         status = os.fstat(self._file.fileno())

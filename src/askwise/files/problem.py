@@ -3,13 +3,13 @@
 import difflib
 import inspect
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from askwise.files.continuous import ContinuousWeights
 from askwise.files.hypotheses import build_rewards
-from askwise.files.questions import Offer, Wording
+from askwise.files.questions import Offer, read_wording
 from askwise.files.schema import Distribution
 from askwise.files.settings import read_settings
 from askwise.files.text import FilePath, blaming
@@ -18,8 +18,8 @@ from askwise.inference.arrays import Floats, Seed
 from askwise.models.beliefs.belief import Belief
 from askwise.models.domains import BUILT_IN
 from askwise.models.people.boltzmann import Boltzmann, Grid
-from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query
+from askwise.models.queries.wording import Wording
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import RewardSet, check_belief_size
 
@@ -52,7 +52,7 @@ class Problem:
     prior: Floats | None
     user: Boltzmann
     offer: Offer
-    wording: Wording = field(default_factory=Wording)
+    wording: Wording
     _built_in: Belief | None = None
 
     @property
@@ -127,8 +127,9 @@ def _built_in(name: str) -> Problem:
         belief.hypotheses.rewards,
         belief.probabilities.to_numpy(),
         belief.user,
-        Offer(tuple(ActionQuery.everywhere(belief.mdp))),
-        _built_in=belief,
+        Offer(tuple(belief.default_queries())),
+        Wording(belief.mdp),
+        belief,
     )
 
 
@@ -158,5 +159,5 @@ def _from_file(path: Path) -> Problem:
             prior,
             Boltzmann(rationality, settings.backup, settings.lapse),
             Offer.of(settings, mdp),
-            Wording.of(settings, mdp),
+            read_wording(settings, mdp),
         )

@@ -1,7 +1,7 @@
 """The questions that a problem offers, and the words in which they are put."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,50 +15,25 @@ from askwise.models.inputs.labels import Labels
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query
 from askwise.models.queries.rating import RatingQuery
+from askwise.models.queries.wording import Wording
 from askwise.models.worlds.mdp import MDP
 
 
-@dataclass(frozen=True)
-class Wording:
-    """What the person reads in place of labels.
-
-    Attributes
-    ----------
-    questions
-        By kind of question. ``{state}`` stands for the state.
-    """
-
-    questions: Mapping[str, str] = field(default_factory=dict)
-    states: Mapping[Any, str] = field(default_factory=dict)
-    actions: Mapping[Any, str] = field(default_factory=dict)
-    levels: Mapping[float, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, settings: ProblemFile, mdp: MDP) -> Self:
-        """Read the ``[wording]`` section."""
-        section, rating = settings.wording, settings.questions.rating
-        named = rating.levels if rating and isinstance(rating.levels, dict) else {}
-        questions = section.model_dump(exclude_none=True, exclude={"states", "actions"})
-        for kind in ("action", "rating") if mdp.layout is None else ():
-            if "{state}" not in questions.get(kind, "{state}"):
-                raise ValueError(
-                    f"wording.{kind} must contain {{state}}, to say where the person is"
-                )
-        return cls(
-            questions,
-            _by_label("wording.states", section.states, mdp.state_labels),
-            _by_label("wording.actions", section.actions, mdp.action_labels),
-            {level: name for name, level in named.items()},
-        )
-
-    def state(self, label: Any) -> str:
-        return self.states.get(label, str(label))
-
-    def action(self, label: Any) -> str:
-        return self.actions.get(label, str(label))
-
-    def level(self, level: float) -> str:
-        return self.levels.get(level, f"{level:g}")
+def read_wording(settings: ProblemFile, mdp: MDP) -> Wording:
+    """Read the ``[wording]`` section."""
+    section, rating = settings.wording, settings.questions.rating
+    named = rating.levels if rating and isinstance(rating.levels, dict) else {}
+    questions = section.model_dump(exclude_none=True, exclude={"states", "actions"})
+    for kind in ("action", "rating") if mdp.layout is None else ():
+        if "{state}" not in questions.get(kind, "{state}"):
+            raise ValueError(f"wording.{kind} must contain {{state}}, to say where the person is")
+    return Wording(
+        mdp,
+        questions,
+        _by_label("wording.states", section.states, mdp.state_labels),
+        _by_label("wording.actions", section.actions, mdp.action_labels),
+        {level: name for name, level in named.items()},
+    )
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def belief_history(interview: Interview, *, ax: Axes | None = None) -> Axes:
         table = np.array([belief.probabilities.to_numpy() for belief in beliefs])
         edges = np.arange(len(beliefs) + 1) - 0.5
         order = np.argsort(-(table.max(axis=0) + table[-1]), kind="stable")
-        names = [interview.prior.hypotheses.rewards.labels[k] for k in order]
+        names = [interview.prior.probabilities.index[k] for k in order]
         handles, names = _stack(ax, edges, table[:, order], names)
         if (worst := regrets.max()) > 0:
             handles += ax.plot(counts, regrets / worst, "o-", color="black", clip_on=False)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
@@ -132,3 +133,33 @@ def test_mice_in_a_maze_change_what_they_want(public_data):
     assert fits[1].log_evidence > fits[0].log_evidence + 10
     homing = fits[1].smooth().sel(hypothesis="home").to_numpy()
     assert homing[steps.next == 127].mean() > 2 * homing.mean()
+
+
+@pytest.mark.parametrize(("rate", "worth"), [(0, 9.68), (0.05, 9.17), (0.3, 6.68), (1, 0)])
+def test_an_answer_is_worth_less_the_sooner_it_goes_stale(rate, worth):
+    assert aw.best_query(aw.ChangingBelief(aw.domains.park(), rate)).evoi == pytest.approx(
+        worth, abs=0.005
+    )
+
+
+def test_a_simulated_person_switches_at_the_rate(two_minds):
+    person, held = aw.SimulatedPerson(two_minds, random_seed=0), []
+    for _ in range(2000):
+        person.answer(aw.ActionQuery(0))
+        held.append(person.hypothesis)
+    # Half of the fresh draws give the same reward again.
+    assert abs(np.count_nonzero(np.diff(held)) - 50) < 4 * np.sqrt(50)
+
+
+def test_a_checkpoint_belongs_to_one_rate(tmp_path):
+    park, options = aw.domains.park(), {"questions": 1, "checkpoint": tmp_path / "park.db"}
+    aw.simulate(aw.ChangingBelief(park, 0), "emg-aqs", **options)
+    with pytest.raises(ValueError, match="another problem"):
+        aw.simulate(aw.ChangingBelief(park, 0.9), "emg-aqs", **options)
+
+
+def test_the_evidence_of_changing_draws_is_not_called_exact(rng):
+    draws = xr.Dataset({"reward": (["chain", "draw", "s", "a"], rng.normal(size=(1, 50, 1, 2)))})
+    drawn = aw.Belief.from_draws(aw.MDP(np.ones((1, 2, 1))), draws, user=aw.Boltzmann(1))
+    with pytest.raises(ValueError, match="made of draws"):
+        aw.evidence(aw.ChangingBelief(drawn, 0.1).observe_actions([0], [1]))

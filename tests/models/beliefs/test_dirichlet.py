@@ -1,5 +1,8 @@
+import itertools
+
 import numpy as np
 import pytest
+from scipy.stats import beta
 
 import askwise as aw
 from oracles import optimal_q, random_world
@@ -67,3 +70,41 @@ def test_an_answer_becomes_known():
         informed.observe(aw.RewardQuery(3), {4: 1})
     with pytest.raises(ValueError, match="unknown outcome 7"):
         belief.observe(aw.RewardQuery(3), {7: 1})
+
+
+def test_a_loop_is_judged_on_drawn_worlds_and_not_in_the_mean_one():
+    """Staying pays 1 and loops with a Beta(½, ½) chance p. Leaving pays a sure 4.95."""
+    transitions = np.zeros((3, 2, 3))
+    transitions[0, 0, 1] = transitions[0, 1, 2] = transitions[1, :, 2] = 1
+    allowed = [[1, 1], [1, 0], [0, 0]]
+    mdp = aw.MDP(transitions, 0.99, 0, terminal=[2], allowed=allowed)
+    reward = [[0, 4.95], [1 / 0.99, 0], [0, 0]]
+    belief = aw.DirichletBelief(mdp, reward, transition_counts={(1, 0): {1: 0.5, 2: 0.5}})
+    staying = 1 / (1 - 0.99 * beta(0.5, 0.5).ppf((np.arange(10**5) + 0.5) / 10**5))
+    best = aw.best_query(belief)
+    assert belief.policy()[0] == 0
+    assert belief.value() == pytest.approx(staying.mean(), abs=0.1)  # Four standard errors.
+    assert abs(best.evoi - np.maximum(4.95 - staying, 0).mean()) < 4 * best.mcse < 0.02
+    assert belief.regret() == pytest.approx(best.evoi)
+
+
+def test_with_several_loops_the_policy_is_the_best_of_all_on_the_drawn_worlds(rng):
+    world = random_world(3, states=4, actions=2, discount=0.95)
+    counts = {(state, 0): {state: 0.4, (state + 1) % 4: 0.4} for state in range(3)}
+    reward = rng.normal(size=(4, 2))
+    belief = aw.DirichletBelief(aw.MDP(world.transitions, 0.95, 0), reward, None, counts)
+    worlds = np.repeat(world.transitions[None], 20_000, axis=0)
+    for state in range(3):
+        worlds[:, state, 0] = 0
+        worlds[:, state, 0, state : state + 2] = rng.dirichlet([0.4, 0.4], len(worlds))
+    values = {
+        policy: np.linalg.solve(
+            np.eye(4) - 0.95 * worlds[:, range(4), policy], reward[range(4), policy][:, None]
+        )[:, 0, 0]
+        for policy in itertools.product(range(2), repeat=4)
+    }
+    best = max(values.values(), key=np.mean)
+    assert values[tuple(belief.policy())].mean() == pytest.approx(best.mean())
+    assert (
+        abs(belief.value() - best.mean()) <= 4 * best.std() * np.sqrt(1 / 4000 + 1 / 20_000) + 1e-9
+    )

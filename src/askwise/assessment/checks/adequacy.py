@@ -1,22 +1,13 @@
 """Whether the model explains the answers, and which answers it explains least."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtr, xlogy
+from scipy.special import ndtr, xlogy
 
 from askwise.assessment.report import Finding
-from askwise.assessment.scoring.exact import held_out_answers
 from askwise.inference.arrays import Floats, Ints
-from askwise.inference.chains.passes import filter_states
-from askwise.models.beliefs.belief import Belief
-from askwise.models.beliefs.changing import ChangingBelief
 from askwise.models.inputs.words import counted
-from askwise.models.queries.action import ActionQuery
-from askwise.models.queries.record import Record
+from askwise.models.scores.answered import Answered
 
 _ALARM = 0.01  # How often a check may warn about a model that is right.
 _NOTABLE = 0.05
@@ -24,62 +15,6 @@ _NAMED = 3
 _BUDGET = 4_000_000  # Counts to simulate in all.
 _BLOCK = 200_000
 _ENOUGH_FOR_TAILS = 400
-
-
-@dataclass(frozen=True, eq=False)
-class Answered:
-    """Answers beside what J weighted cases predict for them.
-
-    Attributes
-    ----------
-    rows, given : (n,)
-        Each answer's row of the table, and its position in that row.
-    tables
-        Gives the table a piece at a time: some rows, and their log-probabilities (rows, A, J).
-    weights : (J,)
-    log_predictive : (n,)
-        Each answer's log-probability, judged without that answer.
-    record
-        The questions and answers by name, if they are known.
-    """
-
-    rows: Ints
-    given: Ints
-    tables: Callable[[], Iterable[tuple[Ints, Floats]]]
-    weights: Floats
-    log_predictive: Floats
-    record: Record | None
-
-    @classmethod
-    def of_belief(cls, belief: Belief) -> Self:
-        """The answers in a belief's history."""
-        record, hypotheses = belief.history, belief.hypotheses
-        if isinstance(belief, ChangingBelief):
-            table = _forecasts(belief)[..., None]
-            return cls.of_draws(np.arange(len(record)), record.given, table, np.ones(1), record)
-        if belief.sampled:
-            table = hypotheses.answer_table(record.queries)
-            return cls.of_draws(record.asked, record.given, table, belief.weights, record)
-        return cls(
-            record.asked,
-            record.given,
-            lambda: hypotheses.tables(record.queries),
-            belief.weights,
-            held_out_answers(belief)[0],
-            record,
-        )
-
-    @classmethod
-    def of_draws(
-        cls, rows: Ints, given: Ints, table: Floats, weights: Floats, record: Record | None
-    ) -> Self:
-        """Answers that posterior draws have seen. Reweighting the draws takes each one back."""
-        table, weights = table[..., weights > 0], weights[weights > 0]
-        steps, pairs = pd.factorize(rows * table.shape[1] + given)
-        terms = table.reshape(-1, len(weights))[pairs]
-        predictive = -logsumexp(-terms, axis=1, b=weights)[steps]
-        pieces = [(np.arange(len(table)), table)]
-        return cls(rows, given, lambda: pieces, weights, predictive, record)
 
 
 def adequacy(answered: Answered, rng: np.random.Generator) -> Finding:
@@ -169,28 +104,8 @@ def _options(answered: Answered) -> Ints:
     if (record := answered.record) is None:
         [(_, table)] = answered.tables()
         return np.isfinite(table).any(axis=-1).sum(axis=1)[answered.rows]
-    mdp, allowed = record.mdp, record.mdp.allowed.sum(axis=1)
-    options = [
-        allowed[mdp.state_labels.position(query.state)]
-        if isinstance(query, ActionQuery)
-        else len(query.answers(mdp))
-        for query in record.queries
-    ]
+    options = [len(query.answers_on_offer(record.mdp)) for query in record.queries]
     return np.array(options)[record.asked]
-
-
-def _forecasts(belief: ChangingBelief) -> Floats:
-    """The log-probability (n, A) of each possible answer, given the answers before it."""
-    history, (initial, moves, terms, lengths) = belief.history, belief._chain()
-    expected = np.roll(filter_states(initial, moves, terms, lengths) @ moves, 1, axis=0)
-    expected[[start for start in belief.starts if start < belief.now]] = initial
-    expected, table = (
-        expected[belief.times],
-        np.exp(belief.hypotheses.answer_table(history.queries)),
-    )
-    chances = [np.einsum("nk,nk->n", one[history.asked], expected) for one in table.swapaxes(0, 1)]
-    with np.errstate(divide="ignore"):
-        return np.log(np.column_stack(chances))
 
 
 def _chance(probability: float) -> str:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from askwise.assessment.checks import identification
-from askwise.assessment.checks.adequacy import Answered, adequacy, surprises
+from askwise.assessment.checks.adequacy import adequacy, surprises
 from askwise.assessment.report import Diagnosis, Finding
 from askwise.inference.arrays import Seed
-from askwise.inference.bayes.weights import effective_size
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs import checks
 from askwise.models.people.boltzmann import Boltzmann
@@ -85,14 +84,14 @@ def _of_belief(belief: Belief, rng: np.random.Generator) -> tuple[list[Finding],
     """The findings that come before the invariances, and the belief before any data."""
     findings, answers = [], []
     if belief.sampled:
-        size = effective_size(belief.probabilities.to_numpy())
+        size = belief.effective_size
         few = size < _FEWEST_EFFECTIVE
         message = f"The {len(belief.hypotheses.rewards):,} weighted draws are worth {size:,.0f}."
         advice = " That is too few: renew them with refresh(), or start with more." * few
         findings.append(Finding.of("sampler", few, message + advice, effective_draws=size))
     if len(belief.history):
-        answers.append(Answered.of_belief(belief))
-    if getattr(belief, "source", None) is not None:
+        answers.append(belief.answered())
+    if belief.sample and belief.sample.source:
         from askwise.assessment.checks.fit_diagnosis import of_drawn_belief
 
         more, prior = of_drawn_belief(belief, answers, rng)
@@ -100,9 +99,11 @@ def _of_belief(belief: Belief, rng: np.random.Generator) -> tuple[list[Finding],
     if not answers:
         return [*findings, Finding("fit", "skipped", "There are no answers yet.")], belief
 
-    prior = belief._replace(log_weights=belief.log_prior)
+    prior = belief.before_answers()
     possible = belief.weights > 0
-    nats = belief.weights[possible] @ (belief.log_weights[possible] - belief.log_prior[possible])
+    nats = belief.weights[possible] @ (
+        np.log(belief.weights[possible]) - belief.log_prior[possible]
+    )
     moved = max(float(nats), 0.0) if np.count_nonzero(prior.weights) > 1 else None
     learning = identification.learning(_weights(prior, belief), moved)
     return [*findings, adequacy(answers[0], rng), surprises(answers[0]), learning], prior

@@ -15,7 +15,7 @@ from askwise.assessment.report import Finding
 from askwise.assessment.unconstrained import forward_draws
 from askwise.inference.arrays import Floats
 from askwise.models.beliefs.belief import Belief
-from askwise.models.beliefs.draws import DrawnBelief
+from askwise.models.beliefs.draws import Draws
 from askwise.models.distributions.graphs import stacked
 from askwise.models.distributions.survey import surveys
 from askwise.models.distributions.tabular import TabularRV
@@ -46,7 +46,7 @@ def of_fit(
     fit = Fit(idata.isel(draw=slice(None, None, stride), missing_dims="ignore"), model)
     if mdp is not None:
         user = _planning_user(fit, user)
-        posterior = DrawnBelief(mdp, fit.draws, var_name, user, None)
+        posterior = Belief.of_sample(mdp, Draws(fit.draws, var_name, user))
     size = fit.draws.sizes["chain"] * fit.draws.sizes["draw"]
     weights = np.full(size, 1 / size)
 
@@ -60,7 +60,7 @@ def of_fit(
         before = _prior_draws(fit, count, rng, var_name, user)
     findings.append(_learning(fit, before, weights))
     if mdp is not None and user is not None and before is not None and var_name in before:
-        prior = DrawnBelief(mdp, before, var_name, user, None)
+        prior = Belief.of_sample(mdp, Draws(before, var_name, user))
     if mdp is None and (model is None or _questions(fit)):
         reason = (
             f"It takes an MDP, and draws of one reward named {var_name!r}, to check the decision "
@@ -73,8 +73,8 @@ def of_fit(
 def of_drawn_belief(
     belief: Any, answers: list[Answered], rng: np.random.Generator
 ) -> tuple[list[Finding], Belief | None]:
-    """Findings about a `DrawnBelief` that knows its model, and its prior as a belief."""
-    source = belief.source
+    """Findings about a belief made of draws that knows its model, and its prior as a belief."""
+    source = belief.sample.source
     fit = Fit(xr.DataTree.from_dict({"posterior": belief.draws}), source.model())
     answers = [*answers, *_answers(fit, belief.weights)]
     if not answers and not fit.names and not source.earlier:
@@ -84,7 +84,7 @@ def of_drawn_belief(
     findings = [*_answer_findings(answers, rng), _learning(fit, before, belief.weights)]
     if before is None:
         return findings, None
-    return findings, DrawnBelief(belief.mdp, before, source.var_name, user, None)
+    return findings, Belief.of_sample(belief.mdp, Draws(before, source.var_name, user))
 
 
 def _questions(fit: Fit) -> list[Any]:

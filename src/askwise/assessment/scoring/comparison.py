@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from askwise.assessment.scoring import exact
 from askwise.assessment.scoring.evidence import Evidence, by_itself, evidence
 from askwise.inference.arrays import Seed
 from askwise.inference.bayes.weights import normalise
 from askwise.models.beliefs.belief import Belief
-from askwise.models.beliefs.changing import ChangingBelief
 from askwise.models.inputs import checks
-from askwise.models.scores.observations import Observations, require_same
+from askwise.models.scores.observations import require_same
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -92,12 +90,15 @@ def lfo(
     The other parameters are those of `loo`, and a fit needs its model.
     """
     result = _entry(result, model, var_name)
-    count = len(_observations(result))
+    count = len(result.observations)
     start = _default_start([result]) if start is None else checks.whole_number("start", start, 0)
     if start >= count:
         raise ValueError(f"start must be under the number of observations, {count}, not {start}")
     if isinstance(result, Belief):
-        return exact.lfo(result, start)
+        from askwise.models.scores.predictive import LeaveFutureOut
+
+        ahead, fitted = result.one_step_terms()[start:], result.fitted_terms()[start:]
+        return LeaveFutureOut.of(ahead, fitted, result.observations)
     from askwise.assessment.scoring.reweighting import leave_future_out
 
     return leave_future_out(result, start, np.random.default_rng(random_seed), progressbar)
@@ -140,7 +141,7 @@ def compare(
     if method == "evidence" and var_name is not None:
         raise ValueError("the evidence is that of all observed variables, so it takes no var_name")
     entries = {name: _entry(by_itself(result), None, var_name) for name, result in models.items()}
-    require_same({name: _observations(entry) for name, entry in entries.items()})
+    require_same({name: entry.observations for name, entry in entries.items()})
     method = _method(entries, method, groups is not None)
     for option, value, owner in ("groups", groups, "loo"), ("start", start, "lfo"):
         if value is not None and method != owner:
@@ -180,18 +181,11 @@ def _scored_by(entry: Any) -> Method | None:
     return None
 
 
-def _observations(entry: Any) -> Observations:
-    return exact.answers_of(entry) if isinstance(entry, Belief) else entry.observations
-
-
 def _method(entries: Mapping[Any, Any], method: Method, grouped: bool) -> Method:
     used = {_scored_by(entry) or method for entry in entries.values()} | {method}
     if len(used := used - {"auto"}) > 1:
         raise ValueError(f"scores from different methods cannot be compared: {sorted(used)}")
-    in_time = any(
-        isinstance(entry, ChangingBelief) or getattr(entry, "is_time_series", False)
-        for entry in entries.values()
-    )
+    in_time = any(getattr(entry, "is_time_series", False) for entry in entries.values())
     return used.pop() if used else "lfo" if in_time and not grouped else "loo"
 
 
@@ -202,7 +196,7 @@ def _default_start(entries: Iterable[Any]) -> int:
         if _scored_by(entry) == "lfo":
             return entry.min_observations
     exact = all(isinstance(entry, Belief) for entry in entries)
-    return 0 if exact else len(_observations(entries[0])) // 4
+    return 0 if exact else len(entries[0].observations) // 4
 
 
 def _by_evidence(scores: Mapping[Any, Evidence]) -> pd.DataFrame:

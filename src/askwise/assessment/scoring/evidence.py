@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from askwise.assessment.scoring.exact import answers_of
 from askwise.inference.arrays import Seed
 from askwise.inference.bayes.bridge import log_ratio
 from askwise.models.beliefs.belief import Belief
@@ -72,7 +71,7 @@ def evidence(result: Any, *, model: "pm.Model | None" = None, random_seed: Seed 
     if isinstance(result, Evidence):
         return result
     if isinstance(result, Belief):
-        return Evidence(result.log_evidence, 0.0, answers_of(result))
+        return Evidence(result.log_evidence, 0.0, result.observations)
     from askwise.assessment.fit import Fit
 
     return _bridge(Fit.of(result, model), np.random.default_rng(random_seed))

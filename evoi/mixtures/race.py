@@ -7,7 +7,7 @@ a few queries. These trials decide only where work is spent: every bound is a va
 
 import numpy as np
 
-from askwise.evoi.outcomes import Outcomes
+from askwise.evoi.mixtures.posteriors import Posteriors
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.kernels.lanes import SINGLE, WIDE
 from askwise.inference.planning.bracket import Bracket
@@ -34,18 +34,18 @@ class Race:
 
     def __init__(
         self,
-        outcomes: Outcomes,
+        posteriors: Posteriors,
         bracket: Bracket,
         value: float,
         costs: Floats,
         bar: float,
         slack: float,
     ) -> None:
-        self._outcomes, self._bracket = outcomes, bracket
+        self._posteriors, self._bracket = posteriors, bracket
         self._value, self._costs, self._bar, self._slack = value, costs, bar, slack
         self._unfinished = np.ones(len(costs), bool)
-        self._unsolved = np.ones(len(outcomes.coefficients), bool)
-        self._per_block = max(len(WIDE) // outcomes.chances.shape[1], 1)
+        self._unsolved = np.ones(len(posteriors.coefficients), bool)
+        self._per_block = max(len(WIDE) // posteriors.chances.shape[1], 1)
 
     def run(self, screen: Screen, most_columns: int) -> None:
         """Screen while that pays, then finish the rest, the most promising first."""
@@ -53,7 +53,7 @@ class Race:
         if len(self._unsolved) > columns:
             self._screen(screen)
         while len(running := self._running()):
-            count = min(columns, most_columns) // self._outcomes.chances.shape[1]
+            count = min(columns, most_columns) // self._posteriors.chances.shape[1]
             self._finish(running[: max(int(count), 1)])
             columns = min(4 * columns, most_columns)
 
@@ -61,7 +61,7 @@ class Race:
         solve_work, spent = self._bracket.planner.work, 0.0
         for number, stage in enumerate(screen.stages()):
             running = self._running()
-            left = len(self._outcomes.reached_by(running))
+            left = len(self._posteriors.reached_by(running))
             if left <= len(WIDE) or stage.work > solve_work * min(left / (4 * len(SINGLE)), 0.4):
                 return
             if number == 0 and self._bar == -np.inf:
@@ -80,18 +80,20 @@ class Race:
         """Finish the leaders. If the bounds are too loose to go by, try the most informative."""
         self._finish(self._running()[: self._per_block])
         if 2 * len(running := self._running()) > len(self._costs):
-            order = np.argsort(-self._outcomes.information[running], kind="stable")
+            order = np.argsort(-self._posteriors.information[running], kind="stable")
             self._finish(running[order[: self._per_block]])
 
     def _apply(self, screen: Screen, stage: Stage, queries: Ints) -> float:
-        outcomes = self._outcomes
-        if len(columns := outcomes.reached_by(queries)):
-            bounds = screen.bounds(stage, outcomes.coefficients[columns], outcomes.shares[columns])
+        posteriors = self._posteriors
+        if len(columns := posteriors.reached_by(queries)):
+            bounds = screen.bounds(
+                stage, posteriors.coefficients[columns], posteriors.shares[columns]
+            )
             self._bracket.tighten(columns, *bounds)
         return len(columns) * stage.work
 
     def _finish(self, queries: Ints) -> None:
-        columns = self._outcomes.reached_by(queries)
+        columns = self._posteriors.reached_by(queries)
         if len(columns := columns[self._unsolved[columns]]):
             self._bracket.close(columns, self._wanted)
         self._unfinished[queries] = self._unsolved[columns] = False
@@ -99,7 +101,7 @@ class Race:
     def _margins(self) -> Floats:
         """By how much each query might yet beat the best so far. Below zero it is out."""
         lower, upper = (
-            np.maximum(self._outcomes.expected(values) - self._value, 0) - self._costs
+            np.maximum(self._posteriors.expected(values) - self._value, 0) - self._costs
             for values in (self._bracket.lower, self._bracket.upper)
         )
         return upper - max(lower.max(), self._bar) + self._slack
@@ -109,9 +111,9 @@ class Race:
         margins = self._margins()
         running = np.flatnonzero(self._unfinished & (margins >= 0))
         promise = np.rint(margins[running] / self._slack)
-        return running[np.lexsort((-self._outcomes.information[running], -promise))]
+        return running[np.lexsort((-self._posteriors.information[running], -promise))]
 
     def _wanted(self) -> Mask:
         wanted = np.zeros(len(self._unsolved), bool)
-        wanted[self._outcomes.leads_to[self._margins() >= 0]] = True
+        wanted[self._posteriors.leads_to[self._margins() >= 0]] = True
         return wanted

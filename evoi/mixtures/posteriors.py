@@ -7,13 +7,13 @@ import numpy as np
 
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.bayes.weights import information_gain
-from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.mixture import Mixture
 from askwise.models.queries.base import Query
 
 _FEW_HYPOTHESES = 256  # With more, two answers seldom lead to the same posterior.
 
 
-class Outcomes(NamedTuple):
+class Posteriors(NamedTuple):
     """Where the answers to n queries lead: to m distinct mean rewards.
 
     Attributes
@@ -43,20 +43,21 @@ class Outcomes(NamedTuple):
         return np.unique(self.leads_to[queries][self.chances[queries] > 0])
 
 
-def find_outcomes(
-    belief: Belief, queries: Sequence[Query], negligible: float, chosen: Ints
-) -> Outcomes:
+def find_posteriors(
+    mixture: Mixture, queries: Sequence[Query], negligible: float, chosen: Ints
+) -> Posteriors:
     """Work out one of the runs that `batches` gives, with the shares of the `chosen` hypotheses.
 
     Dropping unlikely answers and merging like posteriors each move up to `negligible` probability.
     """
-    hypotheses, shape = belief.hypotheses, (len(queries), len(queries[0].answers(belief.mdp)))
+    hypotheses = mixture.hypotheses
+    shape = len(queries), len(queries[0].answers(hypotheses.mdp))
     chances, leads_to, information = np.empty(shape), np.zeros(shape, np.intp), np.empty(shape[0])
     coefficients, chosen_shares, count = [], [], 0
     seen: dict[bytes, int] = {}
     for positions, log_likelihood in hypotheses.tables(queries):
         joint = np.exp(log_likelihood)
-        joint *= belief.weights
+        joint *= mixture.weights
         information[positions] = information_gain(log_likelihood, joint)
         mass = joint.sum(axis=2)
         chances[positions] = mass = mass * (mass > negligible / shape[1])
@@ -70,9 +71,11 @@ def find_outcomes(
             distinct, first = np.unique(numbers, return_index=True)
             shares = shares[first[distinct >= count]]
         leads_to[positions[asked], answers] = numbers
+        if mixture.drift:
+            shares = mixture.drift.forwards(shares)
         coefficients.append(hypotheses.rewards.coefficients(shares))
         chosen_shares.append(shares[:, chosen])
         count += len(shares)
-    return Outcomes(
+    return Posteriors(
         chances, leads_to, np.concatenate(coefficients), np.concatenate(chosen_shares), information
     )

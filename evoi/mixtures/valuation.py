@@ -1,4 +1,4 @@
-"""The expected value of information (EVOI) of queries.
+"""EVOI from the bounds of the batched planner.
 
 After an answer, the agent follows the best policy for the posterior mean reward. So
 
@@ -8,53 +8,38 @@ which takes one planning problem per answer, all on the same dynamics.
 """
 
 import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
-from askwise.evoi.outcomes import Outcomes, find_outcomes
+from askwise.evoi.mixtures.posteriors import Posteriors, find_posteriors
+from askwise.evoi.mixtures.race import Race
 from askwise.evoi.progress import progress
-from askwise.evoi.race import Race
+from askwise.evoi.valuation import TOLERANCE, Scores, Valuation
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.bayes.weights import standard_error
 from askwise.inference.kernels.threads import thread_map
 from askwise.inference.planning.bracket import Bracket
 from askwise.inference.planning.screen import Screen
-from askwise.models.beliefs.belief import Belief
-from askwise.models.inputs import checks
+from askwise.models.beliefs.base import BaseBelief
 from askwise.models.queries.base import Query, batches
 from askwise.models.worlds.solution import first_best
 
-#: The default error of a value, relative to the belief's value scale.
-TOLERANCE = 1e-8
 _MOST_GUESSES = 64
 
 
-class Scores(NamedTuple):
-    """For each query: its EVOI, a bound on the error of that, and its information gain."""
+class MixtureValuation(Valuation):
+    """Solves the mean rewards that all the answers lead to side by side, or races them."""
 
-    evoi: Floats
-    error: Floats
-    information: Floats
-
-
-class Valuation:
-    """Values queries for one belief, with the agent at one state or distribution.
-
-    Attributes
-    ----------
-    slack
-        No error is larger than this, and values this close count as tied.
-    """
-
-    def __init__(self, belief: Belief, state: Any = None, tolerance: float = TOLERANCE) -> None:
-        self.belief = belief = belief.compact()
-        self.start = belief.mdp.distribution(state)
-        self.value, self.regret = belief.value(state), belief.regret(state)
-        scale = belief.value_scale
-        promised = checks.number("tolerance", tolerance, 0, 1) * scale
+    def __init__(self, belief: BaseBelief, state: Any = None, tolerance: float = TOLERANCE) -> None:
+        super().__init__(belief, state, tolerance)
+        assert self.belief.mixture is not None
+        assert self.idle.mixture is not None
+        self.mixture, self.hypotheses = self.belief.mixture, self.belief.mixture.hypotheses
+        belief, promised, self._idle_shares = self.idle, self.slack, self.idle.mixture.shares
+        self.value, scale = belief.value(state), belief.value_scale
         if 2 * belief.rounding > promised:
             raise ValueError(
                 f"a tolerance of {tolerance:g} cannot be guaranteed at discount "
@@ -62,11 +47,11 @@ class Valuation:
             )
         # Late in an interview the regret, which caps every value, is the scale that matters.
         self.slack = max(min(promised, tolerance * self.regret), 2 * belief.rounding, 1e-300)
-        self._reach = belief.hypotheses.rewards.bound * (1 + belief.mdp.planner.method.horizon)
+        self._reach = self.hypotheses.rewards.bound * (1 + belief.mdp.planner.method.horizon)
         # Moving this much probability changes a value by at most a sixteenth of the slack.
         self._negligible = self.slack / (16 * max(self._reach, self.slack))
         # The numbers that one planning problem holds.
-        self._rows = sum(belief.hypotheses.rewards.flat_basis.shape) + belief.mdp.n_states
+        self._rows = sum(self.hypotheses.rewards.flat_basis.shape) + belief.mdp.n_states
 
     def score(
         self,
@@ -75,11 +60,6 @@ class Valuation:
         executor: Workers | None = None,
         progressbar: bool = False,
     ) -> Scores:
-        """Value the queries.
-
-        With `prune`, work stops on a query once it cannot have the highest value net of cost, or
-        tie for it. Its error is then larger than `slack`.
-        """
         runs, costs = self._runs(queries, prune), np.array([query.cost for query in queries])
         lower, upper, information = results = np.full((3, len(queries)), -np.inf)
         # The bar rises only between waves, so that the timing of workers cannot change a result.
@@ -96,45 +76,51 @@ class Valuation:
                     thread_map(score_here, wave)
                 else:
                     tasks = [(some, bar) for _, some in wave]
-                    for number, found in run_tasks(Valuation._score_run, self, tasks, executor):
+                    for number, found in run_tasks(
+                        MixtureValuation._score_run, self, tasks, executor
+                    ):
                         results[:, wave[number][0]] = found
                         advance()
                 bar = (lower - costs).max()
-        evoi = np.where(lower > self.belief.rounding, (lower + upper) / 2, 0.0)
-        error = np.maximum(upper - evoi, evoi - lower) + self.belief.rounding
+        evoi = np.where(lower > self.idle.rounding, (lower + upper) / 2, 0.0)
+        error = np.maximum(upper - evoi, evoi - lower) + self.idle.rounding
         return Scores(evoi, error, information)
 
     def monte_carlo_error(self, queries: Sequence[Query]) -> Floats:
-        """The standard error of each EVOI, when the hypotheses are draws.
-
-        With the policies held fixed, EVOI is a weighted mean over draws of what the policy after
-        the answer gains on the present one.
+        """With the policies held fixed, EVOI is a weighted mean over draws of what the policy
+        after the answer gains on the present one.
         """
-        belief, errors = self.belief, np.zeros(len(queries))
-        hypotheses, planner = belief.hypotheses, belief.mdp.planner
+        mixture, errors = self.mixture, np.zeros(len(queries))
+        hypotheses, planner = self.hypotheses, self.belief.mdp.planner
 
         def earned(policies: Ints) -> Floats:
             return hypotheses.rewards.earned(planner.visits(policies, self.start))
 
-        present = earned(belief.solution.choices[:, None])
+        present = earned(self.idle.solution.choices[:, None])
 
         def estimate(run: tuple[Ints, list[Query]]) -> None:
-            _, leads_to, coefficients, *_ = self._outcomes(run[1])
+            _, leads_to, coefficients, *_ = self._posteriors(run[1])
             plans = planner.solve(
                 lambda some: hypotheses.rewards.build(coefficients[some]), len(coefficients)
             )
-            gains = np.tile(earned(first_best(plans.q, plans.error)) - present, hypotheses.shape[0])
+            gains = earned(first_best(plans.q, plans.error)) - present
+            gains = mixture.drift.expected(gains) if mixture.drift else gains
+            gains = np.tile(gains, hypotheses.shape[0])
             for positions, log_likelihood in hypotheses.tables(run[1]):
                 terms = (np.exp(log_likelihood) * gains[leads_to[positions]]).sum(axis=1)
-                errors[run[0][positions]] = standard_error(terms, belief.weights)
+                errors[run[0][positions]] = standard_error(terms, mixture.weights)
 
         thread_map(estimate, self._runs(queries))
         return errors
 
+    def signature(self, query: Query) -> Hashable:
+        joint = np.exp(self.hypotheses.log_likelihood([query])[0]) * self.mixture.weights
+        return frozenset(row.round(12).tobytes() for row in joint)
+
     def _runs(
         self, queries: Sequence[Query], prune: bool = False
     ) -> list[tuple[Ints, list[Query]]]:
-        mdp, basis = self.belief.mdp, self.belief.hypotheses.rewards.flat_basis
+        mdp, basis = self.belief.mdp, self.hypotheses.rewards.flat_basis
 
         def most_answers(total: int) -> int:
             if not prune:
@@ -147,48 +133,52 @@ class Valuation:
 
     def _score_run(self, task: tuple[list[Query], float | None]) -> tuple[Floats, Floats, Floats]:
         queries, bar = task
-        outcomes = self._outcomes(queries, guessing=bar is not None)
+        posteriors = self._posteriors(queries, guessing=bar is not None)
         if not self.regret:
-            return np.zeros(len(queries)), np.zeros(len(queries)), outcomes.information
-        bracket, count = self._bracket(outcomes), len(outcomes.coefficients)
+            return np.zeros(len(queries)), np.zeros(len(queries)), posteriors.information
+        bracket, count = self._bracket(posteriors), len(posteriors.coefficients)
         if bar is None:
             bracket.close(np.arange(count))
         else:
             costs = np.array([query.cost for query in queries])
-            race = Race(outcomes, bracket, self.value, costs, bar, self.slack)
+            race = Race(posteriors, bracket, self.value, costs, bar, self.slack)
             race.run(self._screen, bracket.planner.batch_size(count, self._rows, parts=1))
         # Allow for the answers that were dropped and the posteriors that were merged.
-        lower = outcomes.expected(bracket.lower) - self.value - self.slack / 8
-        upper = outcomes.expected(bracket.upper) - self.value + self.slack / 8
-        return np.clip(lower, 0, self.regret), np.clip(upper, 0, self.regret), outcomes.information
+        lower = posteriors.expected(bracket.lower) - self.value - self.slack / 8
+        upper = posteriors.expected(bracket.upper) - self.value + self.slack / 8
+        return (
+            np.clip(lower, 0, self.regret),
+            np.clip(upper, 0, self.regret),
+            posteriors.information,
+        )
 
-    def _outcomes(self, queries: Sequence[Query], guessing: bool = False) -> Outcomes:
+    def _posteriors(self, queries: Sequence[Query], guessing: bool = False) -> Posteriors:
         chosen = self._likeliest if guessing else np.empty(0, np.intp)
-        return find_outcomes(self.belief, queries, self._negligible, chosen)
+        return find_posteriors(self.mixture, queries, self._negligible, chosen)
 
-    def _bracket(self, outcomes: Outcomes) -> Bracket:
+    def _bracket(self, posteriors: Posteriors) -> Bracket:
         # An unlikely answer may be solved loosely: half of the budget is shared out evenly.
-        chance = np.zeros(len(outcomes.coefficients))
-        np.maximum.at(chance, outcomes.leads_to, outcomes.chances)
+        chance = np.zeros(len(posteriors.coefficients))
+        np.maximum.at(chance, posteriors.leads_to, posteriors.chances)
         return Bracket(
             self.belief.mdp.planner,
-            lambda columns: self.belief.hypotheses.rewards.build(outcomes.coefficients[columns]),
+            lambda columns: self.hypotheses.rewards.build(posteriors.coefficients[columns]),
             self.start,
-            self.belief.solution.plans.values[:, 0],
-            self.slack / 8 * (1 + 1 / (outcomes.chances.shape[1] * chance)),
+            self.idle.solution.plans.values[:, 0],
+            self.slack / 8 * (1 + 1 / (posteriors.chances.shape[1] * chance)),
             self._reach,
         )
 
     @functools.cached_property
     def _likeliest(self) -> Ints:
         """The few hypotheses that hold most of the belief, if there are such."""
-        shares = self.belief.hypotheses.by_reward(self.belief.weights)
+        shares = self._idle_shares
         likeliest = np.argsort(-shares, kind="stable")[:_MOST_GUESSES]
         return likeliest[(shares[likeliest] > 1e-7) & (shares[likeliest].sum() > 0.9)]
 
     @functools.cached_property
     def _screen(self) -> Screen:
         """Once few hypotheses are left, their own optimal values are a good guess."""
-        hypotheses = self.belief.hypotheses
+        hypotheses = self.hypotheses
         guesses = hypotheses.plans.values[:, self._likeliest]
         return Screen(self.belief.mdp.planner, hypotheses.rewards.flat_basis, guesses, self.start)

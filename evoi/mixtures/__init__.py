@@ -1,0 +1,1 @@
+"""The fast path, for beliefs that are weighted rewards in one world."""
