@@ -26,6 +26,7 @@ from askwise.inference.chains import fallback, paths
 from askwise.inference.chains.blocks import width_for
 from askwise.inference.chains.edges import Edges, Transition, list_edges, stacked
 from askwise.inference.chains.likelihoods import LogLikelihoods
+from askwise.inference.chains.markov import predict_states
 from askwise.inference.chains.scaled import Trace
 from askwise.inference.chains.shapes import checked_chain, sequence_spans
 from askwise.inference.kernels.threads import thread_map
@@ -121,6 +122,17 @@ def filter_states(
         with np.errstate(under="ignore"):
             np.exp(trace.filtered, out=trace.filtered, where=trace.in_logs[:, None])
     return trace.filtered
+
+
+def forecast_states(
+    initial: Floats, transition: Transition, table: Table, lengths: Lengths, *, steps: int
+) -> Floats:
+    """The distribution 1 to `steps` steps after each sequence ends, (sequences, steps, K)."""
+    filtered = filter_states(initial, transition, table, lengths)
+    ends = sequence_spans(lengths, len(filtered))[:, 1] - 1
+    if len(ends) > 1 and transition.ndim == 3:
+        raise ValueError("with a transition that varies, predict one sequence at a time")
+    return predict_states(filtered[ends], transition, steps, ends[0])
 
 
 def smooth_states(

@@ -9,7 +9,8 @@ import pandas as pd
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.models.chains import families
-from askwise.models.inputs.arranging import arrange
+from askwise.models.chains.naming import labels_of
+from askwise.models.inputs.arranging import arrange, depth, names_along
 from askwise.models.inputs.checks import distributions
 from askwise.models.inputs.labels import Labels
 
@@ -19,6 +20,8 @@ class Emission(Protocol):
 
     #: The shape of one observation.
     shape: tuple[int, ...]
+    #: The labels of its first axis, if the emission was given any.
+    components: Labels | None
 
     def evidence(self, values: np.ndarray) -> LogLikelihoods:
         """Score observations (T, *shape). A missing one scores 0 under every state."""
@@ -27,22 +30,26 @@ class Emission(Protocol):
         """Draw an observation for each state in `path` (T,)."""
 
 
-def as_emission(emission: Any, states: int, symbols: Iterable[Hashable] | None) -> Emission:
+def as_emission(emission: Any, states: Labels, symbols: Iterable[Hashable] | None) -> Emission:
     """Recognise what a user passed as an emission."""
-    listed = isinstance(emission, list | tuple) and any(map(families.is_distribution, emission))
-    if not (listed or emission is None or families.is_distribution(emission)):
-        return Categorical(emission, states, symbols)
+    emission = arrange("emission", emission, [states, None])
+    if isinstance(emission, list | tuple) and any(map(families.is_distribution, emission)):
+        found: Emission = PerState(list(emission), states)
+    elif families.is_distribution(emission):
+        found = Batched(emission, states)
+    elif emission is None:
+        found = Precomputed(states)
+    else:
+        return Categorical(emission, symbols, len(states))
     if symbols is not None:
         raise ValueError("symbols name the columns of an emission matrix, but there is none")
-    if emission is None:
-        return Precomputed(states)
-    if listed:
-        return PerState([families.detach(member) for member in emission], states)
-    return Batched(families.detach(emission), states)
+    return found
 
 
 def as_numbers(values: np.ndarray) -> Floats:
     """Read observations as floats, with NaN for any kind of missing value."""
+    if values.dtype.kind in "mM":
+        raise ValueError("observations must be numbers, not times: divide durations by a unit")
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
     try:
@@ -55,18 +62,18 @@ class Categorical:
     """A ``(states, symbols)`` matrix of probabilities."""
 
     shape: tuple[int, ...] = ()
+    components: Labels | None = None
 
-    def __init__(self, matrix: Any, states: int, symbols: Iterable[Hashable] | None) -> None:
-        if symbols is not None:
-            symbols = list(symbols)
-            matrix = arrange("emission", matrix, [None, Labels("symbol", len(symbols), symbols)])
-        self.matrix = frozen(distributions("emission", matrix))
+    def __init__(self, matrix: Any, symbols: Iterable[Hashable] | None, states: int) -> None:
+        named = labels_of("symbol", names_along(matrix, 1) if symbols is None else symbols)
+        self.matrix = frozen(
+            distributions("emission", arrange("emission", matrix, [None, named], 0))
+        )
         if self.matrix.shape[:-1] != (states,):
             raise ValueError(
                 f"emission must have shape ({states}, symbols), but has shape {self.matrix.shape}"
             )
-        self.symbols = Labels("symbol", self.matrix.shape[1], symbols)
-        self._named = symbols is not None
+        self.symbols = Labels("symbol", self.matrix.shape[1], named)
         # The extra last row serves missing observations.
         with np.errstate(divide="ignore"):
             self._table = frozen(np.vstack([np.log(self.matrix.T), np.zeros(states)]).copy("C"))
@@ -76,7 +83,7 @@ class Categorical:
 
     def evidence(self, values: np.ndarray) -> LogLikelihoods:
         count = len(self.symbols)
-        positional = not self._named and values.dtype.kind in "biu"
+        positional = self.symbols.numbered and values.dtype.kind in "biu"
         if positional and values.min() >= 0 and values.max() < count:
             return LogLikelihoods.of(self._table, values.astype(np.intp, copy=False))
         seen = ~pd.isna(values)
@@ -98,14 +105,17 @@ class Batched:
     Any further axes are independent components of a vector observation.
     """
 
-    def __init__(self, distribution: Any, states: int) -> None:
+    def __init__(self, distribution: Any, states: Labels) -> None:
         if families.is_multivariate(distribution):
             raise ValueError("give a multivariate emission as a list, with one per state")
-        self.distribution = distribution
+        self.components = _components([distribution], skipped=1)
+        if self.components and not states.numbered and set(self.components) == set(states):
+            raise ValueError("a parameter has the labels of the states on its axis of components")
+        self.distribution = distribution = families.detach(distribution, [states, self.components])
         self._batch = families.batch_shape(distribution) or (1,)
-        if self._batch[0] != states:
+        if self._batch[0] != len(states):
             raise ValueError(
-                f"emission needs one parameter value for each of the {states} states, "
+                f"emission needs one parameter value for each of the {len(states)} states, "
                 f"but its parameters have shape {self._batch}"
             )
         self.shape = self._batch[1:]
@@ -141,11 +151,12 @@ class Batched:
 class PerState:
     """A SciPy distribution for each state. They may be multivariate, and of different families."""
 
-    def __init__(self, members: list[Any], states: int) -> None:
-        if len(members) != states or not all(map(families.is_distribution, members)):
-            raise ValueError(f"emission must list {states} SciPy distributions, one per state")
-        self.members = members
-        shapes = {families.observation_shape(member) for member in members}
+    def __init__(self, members: list[Any], states: Labels) -> None:
+        if len(members) != len(states) or not all(map(families.is_distribution, members)):
+            raise ValueError(f"emission must list {len(states)} SciPy distributions, one per state")
+        self.components = _components(members, skipped=0)
+        self.members = [families.detach(member, [self.components]) for member in members]
+        shapes = {families.observation_shape(member) for member in self.members}
         if len(shapes) > 1:
             raise ValueError(f"the states emit observations of different shapes: {sorted(shapes)}")
         [self.shape] = shapes
@@ -174,8 +185,9 @@ class PerState:
 class Precomputed:
     """No model of the observations: each one arrives as its log-likelihood under every state."""
 
-    def __init__(self, states: int) -> None:
-        self.shape: tuple[int, ...] = (states,)
+    def __init__(self, states: Labels) -> None:
+        self.shape: tuple[int, ...] = (len(states),)
+        self.components: Labels | None = states
 
     def __str__(self) -> str:
         return "given log-likelihoods"
@@ -188,3 +200,14 @@ class Precomputed:
 
     def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
         raise ValueError("this HMM has no emission, so it cannot draw observations")
+
+
+def _components(members: list[Any], skipped: int) -> Labels | None:
+    """The labels that parameters carry on the first axis after those `skipped`."""
+    for member in members:
+        given = families.parameters(member)
+        for part in given:
+            axis = skipped - (max(map(depth, given)) - depth(part))
+            if 0 <= axis < depth(part) and (names := names_along(part, axis)):
+                return labels_of("component", names)
+    return None

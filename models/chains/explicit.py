@@ -13,6 +13,7 @@ from askwise.inference.chains.edges import Transition
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.models.chains import families
 from askwise.models.chains.emissions import Batched, Categorical, Emission, Precomputed, as_numbers
+from askwise.models.chains.orders import opening
 from askwise.models.chains.sequences import Sequences
 
 
@@ -33,7 +34,7 @@ def explicit_model(
             for step in range(first, stop):
                 past = states[max(first, step - order) :]
                 if len(past) < order:
-                    table = _opening(initial, len(past))
+                    table = opening(initial, len(past))
                 else:
                     table = transition[step - 1] if transition.ndim > order + 1 else transition
                 odds = pt.constant(table)[tuple(past)]
@@ -43,13 +44,6 @@ def explicit_model(
         if len(seen):
             _observe(emission, path[seen], data.values[seen])
     return model
-
-
-def _opening(initial: Floats, known: int) -> Floats:
-    """The distribution of the next state, given the first `known` of a joint distribution."""
-    joint = initial.sum(axis=tuple(range(known + 1, initial.ndim)))
-    joint = np.where(joint.any(axis=-1, keepdims=True), joint, 1.0)
-    return joint / joint.sum(axis=-1, keepdims=True)
 
 
 def _observe(emission: Emission, path: Any, values: np.ndarray) -> None:

@@ -5,11 +5,13 @@ classes (``Normal(...)``).
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from askwise.inference.arrays import Floats
+from askwise.models.inputs.arranging import Axis, arrange, depth
 
 #: The multivariate families known to read a leading axis as separate observations. Others differ:
 #: `dirichlet` and `wishart` read the last.
@@ -21,8 +23,28 @@ def is_distribution(candidate: object) -> bool:
     return hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
 
 
-def detach(distribution: Any) -> Any:
-    """Copy a distribution, which would otherwise go on sharing the caller's arrays."""
+def parameters(distribution: Any) -> list[Any]:
+    """The arguments of a frozen univariate distribution. The other kinds keep none as given."""
+    return [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
+
+
+def leading_parameters(emission: Any) -> list[Any]:
+    """The parts of an emission whose first axis is its own first axis."""
+    given = parameters(emission) if is_distribution(emission) else [emission]
+    return [part for part in given if depth(part) == max(map(depth, given))]
+
+
+def detach(distribution: Any, axes: Sequence[Axis]) -> Any:
+    """Copy a distribution, sharing no arrays, with labelled parameters in the order of `axes`."""
+    if given := parameters(distribution):
+        most = max(map(depth, given))
+
+        def plain(part: Any) -> np.ndarray:  # Parameters broadcast from their last axis.
+            return np.array(arrange("emission", part, axes[most - depth(part) : most]))
+
+        keywords = {key: plain(part) for key, part in distribution.kwds.items()}
+        return distribution.dist(*map(plain, distribution.args), **keywords)
+
     # A deep copy of the newer Normal(...) is a StandardNormal. The memo holds a sound copy of each
     # such object, at any depth.
     memo: dict[int, Any] = {}
@@ -64,10 +86,10 @@ def batch_shape(distribution: Any) -> tuple[int, ...]:
         raise ValueError("emission needs parameters: pass poisson([3, 9]), for one, not poisson")
     with np.errstate(invalid="ignore"):
         lowest, _ = distribution.support()
-    parameters = [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
-    if np.isnan(lowest).any() or any(np.isnan(values).any() for values in parameters):
+    given = parameters(distribution)
+    if np.isnan(lowest).any() or any(np.isnan(values).any() for values in given):
         raise ValueError(f"the {name(distribution)} emission has invalid parameters")
-    return np.broadcast_shapes(np.shape(lowest), *map(np.shape, parameters))
+    return np.broadcast_shapes(np.shape(lowest), *map(np.shape, given))
 
 
 def observation_shape(distribution: Any) -> tuple[int, ...]:

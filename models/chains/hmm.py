@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Floats, Ints, Seed
 from askwise.inference.chains import markov, passes
 from askwise.inference.chains.edges import Transition
-from askwise.inference.chains.shapes import checked_chain, sequence_spans
+from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.inference.chains.stationary import stationary
 from askwise.models.chains.emissions import Categorical, as_emission
+from askwise.models.chains.naming import by_state, labels_of, state_names
 from askwise.models.chains.online import OnlineFilter
 from askwise.models.chains.orders import Histories, read_initial, read_transition
-from askwise.models.chains.sequences import Sequences, as_array
-from askwise.models.inputs.arranging import arrange
+from askwise.models.chains.sequences import Sequences
+from askwise.models.inputs.arranging import paired
 from askwise.models.inputs.checks import whole_number
 from askwise.models.inputs.labels import Labels
 
@@ -48,8 +49,8 @@ class HMM:
         one distribution per state, which may be multivariate. With None, `y` is itself a
         (time, states) matrix of log-likelihoods.
     states : sequence of hashable, optional
-        Labels for the states; by default those of a DataFrame `transition`. Dicts and pandas
-        objects are matched to them by label.
+        Labels for the states; by default those that `transition` carries, or else another
+        parameter. Whatever is labelled is matched to them, SciPy parameters included.
     symbols : sequence of hashable, optional
         Labels for the columns of an emission matrix. Observations are then given by label.
     order : int
@@ -75,22 +76,14 @@ class HMM:
         order: int = 1,
     ) -> None:
         order = whole_number("order", order)
-        if states is None and isinstance(transition, pd.DataFrame):
-            states = transition.index
-        if symbols is None and isinstance(emission, pd.DataFrame):
-            symbols = emission.columns
-        if states is not None:
-            states = list(states)
-            named = Labels("state", len(states), states)
-            initial = arrange("initial", initial, [named] * order, missing=0.0)
-            transition = arrange("transition", transition, [named] * (order + 1), missing=0.0)
-            emission = arrange("emission", emission, [named, None])
+        names = state_names(initial, transition, emission, order) if states is None else states
+        named = labels_of("state", names)
+        initial, transition = by_state(initial, transition, named, order)
         self._transition = read_transition(transition, order)
         self._initial = read_initial(initial, self._transition, order)
         self._chain = Histories.of(self._initial, self._transition)
-        self._emission = as_emission(emission, self._chain.states, symbols)
-        self._states = Labels("state", self._chain.states, states)
-        self._names = None if states is None else self._states.index.to_numpy()
+        self._states = Labels("state", self._chain.states, named)
+        self._emission = as_emission(emission, self._states, symbols)
 
     def __repr__(self) -> str:
         notes = [f"states {self._states}", f"emitting {self._emission}"]
@@ -134,13 +127,13 @@ class HMM:
     def log_joint(self, path: Any, y: Any, lengths: ArrayLike | None = None) -> float:
         """The log-probability of a path of state labels, end to end, together with `y`."""
         data = self._read(y, lengths)
-        visited = self._states.positions(path.values if isinstance(path, xr.DataArray) else path)
+        visited = self._states.positions(paired(pd.Series(index=data.times), path))
         if len(visited) != len(data.values):
             raise ValueError(f"the path has {len(visited)} steps, but y has {len(data.values)}")
-        chain, spans = self._chain, sequence_spans(data.lengths, len(visited))
-        checked_chain(chain.initial, chain.transition, spans)
-        emitted = self._emission.evidence(data.values).matrix()[np.arange(len(visited)), visited]
-        return chain.log_probability(visited, data.lengths) + float(emitted.sum())
+        on_path = visited[:, None] == np.arange(len(self._states))
+        table = np.where(on_path, self._emission.evidence(data.values).matrix(), -np.inf)
+        chain, evidence = self._chain, self._chain.spread(LogLikelihoods.of(table))
+        return passes.log_likelihood(chain.initial, chain.transition, evidence, data.lengths)
 
     def filter(self, y: Any, lengths: ArrayLike | None = None) -> xr.DataArray:
         """The distribution of each state given the observations up to it, (time, state)."""
@@ -177,12 +170,8 @@ class HMM:
         The result is (step, state), with a leading ``sequence`` axis for several sequences.
         """
         data, steps = self._read(y, lengths), whole_number("steps", steps)
-        ends, transition = data.ends, self._chain.transition
-        if len(ends) > 1 and transition.ndim == 3:
-            raise ValueError("with a transition that varies, predict one sequence at a time")
-        latest = self._run(passes.filter_states, data)[ends]
-        ahead = markov.predict_states(latest, transition, steps, ends[0])
-        coords = {"sequence": np.arange(len(ends)), "step": np.arange(1, steps + 1)}
+        ahead = self._run(passes.forecast_states, data, steps=steps)
+        coords = {"sequence": np.arange(len(ahead)), "step": np.arange(1, steps + 1)}
         predicted = self._by_state(ahead, list(coords), coords)
         return predicted.isel(sequence=0, drop=True) if data.lengths is None else predicted
 
@@ -198,7 +187,7 @@ class HMM:
             if not isinstance(self._emission, Categorical):
                 raise ValueError("say which values to predict: only symbols can all be listed")
             values = self._emission.symbols.index
-        candidates = self._read(as_array(values), None).values
+        candidates = self._read(values, None).values
         likelihoods = xr.DataArray(
             np.exp(self._emission.evidence(candidates).matrix()),
             {"observation": candidates} if candidates.ndim == 1 else {},
@@ -215,11 +204,11 @@ class HMM:
         path = markov.simulate_states(chain.initial, chain.transition, lengths, rng)
         values = self._emission.sample(chain.latest(path), rng)
         coords = Sequences(values, lengths if several else None).coords
+        states = self._as_path(path, ["time"], coords)
         dims = ["time", *(f"component_{axis}" for axis in range(values.ndim - 1))]
-        return Simulation(
-            self._as_path(path, ["time"], coords),
-            xr.DataArray(values, coords, dims, name="observation"),
-        )
+        if self._emission.components is not None:
+            coords = {**coords, "component_0": self._emission.components.index.rename(None)}
+        return Simulation(states, xr.DataArray(values, coords, dims, name="observation"))
 
     def stationary(self) -> pd.Series:
         """The long-run share of time spent in each state. An error if it depends on the start."""
@@ -240,7 +229,7 @@ class HMM:
         return explicit_model(self._initial, self._transition, self._emission, data, start)
 
     def _read(self, y: Any, lengths: ArrayLike | None) -> Sequences:
-        return Sequences.read(y, lengths, self._emission.shape)
+        return Sequences.read(y, lengths, self._emission.shape, self._emission.components)
 
     def _run[R](self, run: Callable[..., R], data: Sequences, **options: Any) -> R:
         chain = self._chain
@@ -255,7 +244,5 @@ class HMM:
     def _as_path(self, path: Ints, dims: list[str], coords: dict[Any, Any]) -> xr.DataArray:
         path = self._chain.latest(path)
         # The fast path keeps xarray from searching a million labels for dates.
-        labels = xr.Variable(
-            dims, path if self._names is None else self._names[path], fastpath=True
-        )
-        return xr.DataArray(labels, coords, name="state")
+        labels = path if self._states.numbered else self._states.index.to_numpy()[path]
+        return xr.DataArray(xr.Variable(dims, labels, fastpath=True), coords, name="state")

@@ -15,6 +15,7 @@ from askwise.inference.chains.shapes import checked_chain, sequence_spans
 from askwise.models.chains.emissions import Emission
 from askwise.models.chains.orders import Histories
 from askwise.models.chains.sequences import Sequences, as_array
+from askwise.models.inputs.arranging import arrange
 from askwise.models.inputs.checks import whole_number
 from askwise.models.inputs.labels import Labels
 
@@ -54,7 +55,7 @@ class OnlineFilter:
     def observe(self, observation: Any) -> "OnlineFilter":
         """Return the filter one step later. Pass NaN or None to let a step go by unobserved."""
         chain, shape = self._chain, self._emission.shape
-        value = as_array(observation)
+        value = as_array(arrange("observation", observation, [self._emission.components]))
         if value.ndim == 0 and pd.isna(value):
             value = np.full(shape, np.nan)
         evidence = self._emission.evidence(Sequences.read(value[None], None, shape).values)

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.edges import Edges, Transition, list_edges
 from askwise.inference.chains.likelihoods import LogLikelihoods
-from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.stationary import stationary
 from askwise.models.inputs.checks import check_totals, distributions
 
@@ -50,8 +48,6 @@ def read_initial(initial: Any, transition: Transition, order: int) -> Floats:
     """Copy and check the joint distribution of the first `order` states."""
     shape = transition.shape[-order:]
     if isinstance(initial, str):
-        if initial != "stationary":
-            raise ValueError(f"initial must be probabilities or 'stationary', not {initial!r}")
         count = int(np.prod(shape))
         histories = Histories.of(np.full(shape, 1 / count), transition)
         return frozen(stationary(histories.transition)[-count:].reshape(shape))
@@ -82,17 +78,16 @@ class Histories:
         states, order = len(initial), initial.ndim
         if order == 1:
             return cls(initial, transition, states, order)
-        offsets = _offsets(states, order)
+        # Where the histories of each length from 1 to `order` begin, and where they end.
+        offsets = np.cumsum([0, *(states**length for length in range(1, order + 1))])
         count, time = offsets[-1], transition.shape[: -order - 1]
 
         # Each history has one row of K probabilities, and K neighbouring successors.
         next_state = np.empty((*time, count, states))
         successor = np.empty(count, np.intp)
         for length in range(1, order):
-            joint = initial.reshape(states**length, states, -1).sum(axis=2)
-            joint[joint.sum(axis=1) == 0] = 1  # Never reached, so any row will do.
             these = slice(offsets[length - 1], offsets[length])
-            next_state[..., these, :] = joint / joint.sum(axis=1, keepdims=True)
+            next_state[..., these, :] = opening(initial, length).reshape(-1, states)
             successor[these] = offsets[length] + np.arange(states**length) * states
         full = offsets[-2]
         next_state[..., full:, :] = transition.reshape(*time, -1, states)
@@ -106,7 +101,7 @@ class Histories:
         else:
             moves = sparse.csr_array((next_state.ravel(), (sources, targets)), (count, count))
         start = np.zeros(count)
-        start[:states] = initial.reshape(states, -1).sum(axis=1)
+        start[:states] = opening(initial, 0)
         return cls(start, moves, states, order)
 
     @functools.cached_property
@@ -128,23 +123,9 @@ class Histories:
         """Turn a path of histories into a path of states."""
         return path % self.states if self.order > 1 else path
 
-    def log_probability(self, path: Ints, lengths: ArrayLike | None) -> float:
-        """The prior log-probability of a path of states."""
-        spans, steps = sequence_spans(lengths, len(path)), np.arange(len(path))
-        position = steps - np.repeat(spans[:, 0], np.diff(spans)[:, 0])
-        visited = _offsets(self.states, self.order)[np.minimum(position, self.order - 1)]
-        for lag in range(self.order):
-            visited += np.where(position >= lag, np.roll(path, lag), 0) * self.states**lag
 
-        moves = steps[position > 0] - 1
-        entries = (moves, visited[moves], visited[moves + 1])[-self.transition.ndim :]
-        factors = [self.initial[visited[spans[:, 0]]]]
-        if len(moves):
-            factors.append(self.transition[entries])
-        with np.errstate(divide="ignore"):
-            return float(np.log(np.concatenate(factors)).sum())
-
-
-def _offsets(states: int, order: int) -> Ints:
-    """Where the histories of each length from 1 to `order` begin, and where they end."""
-    return np.cumsum([0, *(states**length for length in range(1, order + 1))])
+def opening(initial: Floats, known: int) -> Floats:
+    """The distribution of the next state, given the first `known` of a joint distribution."""
+    joint = initial.sum(axis=tuple(range(known + 1, initial.ndim)))
+    joint = np.where(joint.any(axis=-1, keepdims=True), joint, 1.0)  # Never reached: any will do.
+    return joint / joint.sum(axis=-1, keepdims=True)

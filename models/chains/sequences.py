@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from askwise.inference.arrays import Ints
 from askwise.inference.chains.shapes import sequence_spans
+from askwise.models.chains.naming import labels_of
+from askwise.models.inputs.arranging import arrange, depth, names_along
+from askwise.models.inputs.labels import Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,28 +32,31 @@ class Sequences:
     times: pd.Index | None = None
 
     @classmethod
-    def read(cls, y: Any, lengths: ArrayLike | None, shape: tuple[int, ...]) -> "Sequences":
+    def read(
+        cls,
+        y: Any,
+        lengths: ArrayLike | None,
+        shape: tuple[int, ...],
+        columns: Labels | None = None,
+    ) -> "Sequences":
         """Accept one sequence, several cut by `lengths`, or a list of them.
 
-        `shape` is that of one observation.
+        `shape` is that of one observation, and `columns` the labels of its first axis.
         """
-        if is_several(y, len(shape)):
+        parts = list(y) if (several := is_several(y, len(shape))) else [y]
+        if shape:
+            columns = columns or labels_of("component", names_along(parts, 2))
+            parts = arrange("y", parts, [None, "time", columns])
+        if several:
             if lengths is not None:
                 raise ValueError("give either a list of sequences or lengths, not both")
-            lengths = [len(sequence) for sequence in y]
+            lengths = [len(part) for part in parts]
             if 0 in lengths:
                 raise ValueError(f"sequence {lengths.index(0)} is empty")
-            parts = [_fit(as_array(sequence), shape) for sequence in y]
-            values, times = np.concatenate(parts), None
-        else:
-            values, times = _fit(as_array(y), shape), _times(y)
+        arrays = [_fit(as_array(part), shape) for part in parts]
+        values = np.concatenate(arrays) if several else arrays[0]
         spans = sequence_spans(lengths, len(values))
-        return cls(values, None if lengths is None else np.diff(spans)[:, 0], times)
-
-    @property
-    def ends(self) -> Ints:
-        """The last step of each sequence."""
-        return sequence_spans(self.lengths, len(self.values))[:, 1] - 1
+        return cls(values, None if lengths is None else np.diff(spans)[:, 0], _times(parts, spans))
 
     @property
     def coords(self) -> dict[Hashable, Any]:
@@ -67,7 +73,14 @@ def is_several(y: Any, observation_ndim: int) -> bool:
     """Whether `y` is a list of sequences and not one sequence."""
     if not isinstance(y, list | tuple) or not y:
         return False
-    return bool(np.ndim(y[0]) > observation_ndim)
+    singles = (isinstance(part, list | tuple) and len(part) == 1 for part in y)
+    if len(y) > 1 and not observation_ndim and all(singles):
+        flat = f"[{y[0][0]!r}, {y[1][0]!r}, ...]"
+        raise ValueError(
+            f"[{y[0]}, {y[1]}, ...] may be one sequence or many of one step each: write {flat} "
+            f"for one, or {flat} with lengths=[1] * {len(y)} for many"
+        )
+    return depth(y[0]) > observation_ndim
 
 
 def as_array(y: Any) -> np.ndarray:
@@ -89,10 +102,22 @@ def _fit(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     )
 
 
-def _times(y: Any) -> pd.Index | None:
-    index = None
-    if isinstance(y, pd.Series | pd.DataFrame):
-        index = y.index
-    elif isinstance(y, xr.DataArray):
-        index = y.indexes.get(y.dims[0])
-    return None if index is None else index.to_flat_index().rename("time")
+def _times(parts: list[Any], spans: Ints) -> pd.Index | None:
+    """The index that the parts carry, end to end. Dates must not go back within a sequence."""
+    indexes = []
+    for part in parts:
+        if isinstance(part, pd.Series | pd.DataFrame):
+            indexes.append(part.index)
+        elif isinstance(part, xr.DataArray) and part.dims[0] in part.indexes:
+            indexes.append(part.indexes[part.dims[0]])
+        else:
+            return None
+    times = indexes[0].append(indexes[1:]).to_flat_index().rename("time")
+    if times.inferred_type in ("datetime64", "date", "period", "timedelta64"):
+        back = np.setdiff1d(np.flatnonzero(times[1:] < times[:-1]) + 1, spans[:, 0])
+        if len(back):
+            raise ValueError(
+                f"the observation at {times[back[0]]} follows the one at {times[back[0] - 1]}: "
+                "sort them by time, and give lengths if there are several sequences"
+            )
+    return times

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from askwise.inference.arrays import Ints, Seed
 from askwise.inference.chains import markov, passes
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV, end_to_end
+from askwise.models.distributions.graphs import now
 from askwise.models.inputs.checks import whole_number
 
 
@@ -65,13 +66,10 @@ class Recovery:
     def impute(self, *, random_seed: Seed = None) -> xr.DataArray:
         """The observations, (time,), with each missing one drawn given all the others."""
         rng = np.random.default_rng(random_seed)
-        observed, missing = _evaluate(self._value), self._missing().ravel()
-        event = observed.shape[self._steps :]
-        filled = []
+        observed, filled = now(self._value), []
         for *given, options in self._each_draw(self._chain.stack(self._chain.emissions), rng=rng):
-            path, values = _one_path(given, rng), observed.reshape(-1, *event).copy()
-            values[missing] = options.reshape(len(path), -1, *event)[missing, path[missing]]
-            filled.append(values.reshape(observed.shape))
+            drawn = self._emitted(options, _one_path(given, rng)).reshape(observed.shape)
+            filled.append(np.where(np.isnan(observed), drawn, observed))
         return self._label(filled, self._variable.name, self._dims())
 
     def forecast(self, steps: int = 1, *, random_seed: Seed = None) -> xr.Dataset:
@@ -91,24 +89,21 @@ class Recovery:
                 "NaN, and use smooth, sample_paths and impute"
             )
         rng, dims = np.random.default_rng(random_seed), self._dims()
-        batch = _evaluate(self._value).shape[: self._steps - 1]
-        cuts = len(_evaluate(chain.lengths))
+        batch = now(self._value).shape[: self._steps - 1]
+        cuts = len(now(chain.lengths))
         shape = (*batch, *([cuts] if cuts > 1 else []), steps)
         future = chain.resized((*batch, cuts * steps))
 
         probabilities, paths, values = [], [], []
         for *given, options in self._each_draw(future.stack(future.emissions), rng=rng):
-            _, transition, _, lengths = given
-            latest = passes.filter_states(*given)[lengths.cumsum() - 1]
-            ahead = markov.predict_states(latest, transition, steps)
+            ahead, transition = passes.forecast_states(*given, steps=steps), given[1]
             path = np.concatenate(
                 [markov.simulate_states(start, transition, [steps], rng) for start in ahead[:, 0]]
             )
-            event = options.shape[self._steps + 1 :]
-            emitted = options.reshape(len(path), -1, *event)[np.arange(len(path)), path]
+            emitted = self._emitted(options, path)
             probabilities.append(ahead.reshape(*shape, -1))
             paths.append(path.reshape(shape))
-            values.append(emitted.reshape(*shape, *event))
+            values.append(emitted.reshape(*shape, *emitted.shape[1:]))
 
         axes = [*dims[: len(batch)], *(["sequence"] if cuts > 1 else []), "step"]
         results = [
@@ -116,11 +111,14 @@ class Recovery:
             self._label(paths, "path", axes),
             self._label(values, self._variable.name, [*axes, *dims[self._steps :]]),
         ]
-        by_name = {result.name: result for result in results}
-        return xr.Dataset(by_name).assign_coords(step=np.arange(1, steps + 1))
+        return xr.merge(results).assign_coords(step=np.arange(1, steps + 1))
+
+    def _emitted(self, options: np.ndarray, path: Ints) -> np.ndarray:
+        """Of one draw for every step and state, those on the path: (T, *event)."""
+        return options.reshape(len(path), *options.shape[self._steps :])[np.arange(len(path)), path]
 
     def _missing(self) -> np.ndarray:
-        gaps = np.isnan(_evaluate(self._value))
+        gaps = np.isnan(now(self._value))
         return gaps.all(axis=tuple(range(self._steps, gaps.ndim)))
 
     def _by_step(self, run: Callable[..., np.ndarray], name: str, *extra: str) -> xr.DataArray:
@@ -128,7 +126,7 @@ class Recovery:
         results = [run(*given) for given in self._each_draw()]
         shaped = [result.reshape(*size, *result.shape[1:]) for result in results]
         labelled = self._label(shaped, name, [*self._dims()[: self._steps], *extra])
-        if len(lengths := _evaluate(self._chain.lengths)) > 1:
+        if len(lengths := now(self._chain.lengths)) > 1:
             time = self._dims()[self._steps - 1]
             labelled.coords["sequence"] = time, np.repeat(np.arange(len(lengths)), lengths)
         return labelled
@@ -185,10 +183,6 @@ def _find(model: Any, var_name: str | None) -> TensorVariable:
     if var_name not in found:
         raise ValueError(f"var_name must be one of {list(found)}, but is {var_name!r}")
     return found[var_name]
-
-
-def _evaluate(data: TensorVariable) -> np.ndarray:
-    return np.asarray(pm.pytensorf.extract_obs_data(data))
 
 
 def _one_path(given: Any, rng: np.random.Generator) -> Ints:

@@ -1,17 +1,21 @@
 """A hidden Markov model as a PyMC distribution."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.shape_utils import convert_shape
+from pymc.distributions.shape_utils import convert_dims, convert_shape
 from pytensor.graph.basic import Variable
+from pytensor.graph.utils import MissingInputError
 from pytensor.tensor import TensorVariable
 
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.stationary import stationary
 from askwise.models.chains.emissions import as_numbers
+from askwise.models.chains.naming import by_state, carried_names, counted_up, labels_of, state_names
 from askwise.models.chains.sequences import Sequences, as_array, is_several
 from askwise.models.distributions import chain_ops
 from askwise.models.distributions.chain_ordered import Sorted
@@ -22,7 +26,15 @@ from askwise.models.distributions.chain_variable import (
     HiddenMarkovRV,
     check_distribution,
 )
+from askwise.models.distributions.graphs import known_shape, now
+from askwise.models.inputs.arranging import arrange, depth, names_along
 from askwise.models.inputs.checks import distributions
+from askwise.models.inputs.labels import Labels
+
+_NAMED_SYMBOLS = (
+    "only observed values that are given directly can be matched to the emission's column labels: "
+    "number its columns from 0, and give the data as those numbers"
+)
 
 
 class HiddenMarkov(pm.Distribution):
@@ -71,10 +83,13 @@ class HiddenMarkov(pm.Distribution):
         lengths: Any = None,
         **kwargs: Any,
     ) -> TensorVariable:
+        initial, transition, emission, symbols = _by_label(initial, transition, emission)
+        if symbols is not None and (observed is None or isinstance(observed, Variable)):
+            raise ValueError(_NAMED_SYMBOLS)
         if observed is not None:
-            [first, *_] = _emissions(emission)
             if not isinstance(observed, Variable):
-                observed, lengths = _read(observed, lengths, first)
+                observed = _along_dims(observed, convert_dims(kwargs.get("dims")) or ())
+                observed, lengths = _read(observed, lengths, _emissions(emission)[0], symbols)
             # PyMC casts the data to the variable's type, and NaN does not survive as an integer.
             if observed.dtype.startswith("float"):
                 kwargs.setdefault("dtype", "float64")
@@ -94,24 +109,26 @@ class HiddenMarkov(pm.Distribution):
         dtype: str | None = None,
     ) -> TensorVariable:
         """The distribution outside a model. To score counts with NaN, give ``dtype="float64"``."""
+        initial, transition, emission, symbols = _by_label(initial, transition, emission)
+        if symbols is not None:
+            raise ValueError(_NAMED_SYMBOLS)
         emissions = _emissions(emission)
         if isinstance(initial, str):
-            if initial != "stationary":
-                raise ValueError(f"initial must be probabilities or 'stationary', not {initial!r}")
             initial = cls.stationary(transition)
-        initial = _probabilities("initial", initial)
-        transition = _probabilities("transition", transition)
 
         size = _size(shape, lengths, emissions[0].owner.op.ndim_supp)
         cuts = pt.as_tensor([size[-1]] if lengths is None else lengths, ndim=1).astype("int64")
-        varies = _check_shapes(initial, transition, emissions, size)
+        with contextlib.suppress(MissingInputError):  # The kernels check what has no value yet.
+            _check_shapes(initial, transition, emissions, size)
+        time = -1 - (len(emissions) == 1) - emissions[0].owner.op.ndim_supp
+        varies = any(rv.ndim >= -time and rv.type.shape[time] != 1 for rv in emissions)
         chain = Chain(initial, transition, cuts, emissions).resized(size)
         return HiddenMarkovRV.build(chain, dtype, varies)
 
     @staticmethod
     def stationary(transition: Any) -> TensorVariable:
         """The distribution that `transition` leaves unchanged, with its gradient."""
-        matrix = _probabilities("transition", transition)
+        matrix = _by_label("stationary", transition, None)[1]
         if isinstance(matrix, pt.TensorConstant):
             return pt.constant(stationary(matrix.data))
         return chain_ops.stationary(matrix)
@@ -146,6 +163,47 @@ class HiddenMarkov(pm.Distribution):
         return Recovery(idata, var_name, model, group)
 
 
+def _by_label(initial: Any, transition: Any, emission: Any) -> tuple[Any, Any, Any, Labels | None]:
+    """The parameters without labels, in the order of the states, and any labels for the symbols."""
+    states, symbols = labels_of("state", _state_names(initial, transition, emission)), None
+    initial, transition = by_state(initial, transition, states)
+    emission = arrange("emission", emission, [states, None])
+    if (names := names_along(emission, 1)) is not None:
+        symbols = labels_of("symbol", counted_up(names))
+        emission = arrange("emission", emission, [None, symbols], missing=0.0)
+    return (
+        initial if isinstance(initial, str) else _probabilities("initial", initial),
+        _probabilities("transition", transition),
+        emission.to_numpy() if hasattr(emission, "to_numpy") else emission,
+        None if symbols is None or symbols.numbered else symbols,
+    )
+
+
+def _state_names(*parameters: Any) -> Any:
+    """A model's variables are in the order of its coordinates, whatever the dimension is called."""
+    model, carried = pm.Model.get_context(error_if_none=False), carried_names(*parameters)
+    if model is None or not carried:
+        return state_names(*parameters)
+    for dim in "state", *model.coords:
+        if set(model.coords.get(dim) or ()) in map(set, carried):
+            return model.coords[dim]
+    return model.coords.get("state") or state_names(*parameters)
+
+
+def _along_dims(observed: Any, dims: tuple[str, ...]) -> Any:
+    """Sort the data by those of the model's coordinates that it carries."""
+    axes: list[Any] = list(dims)
+    carried = {
+        name for axis in range(depth(observed)) for name in names_along(observed, axis) or ()
+    }
+    for axis, dim in enumerate(dims):
+        index = pd.Index(pm.modelcontext(None).coords.get(dim) or [])
+        if index.is_unique and index.isin(carried).any():
+            labels = Labels(dim, len(index), index)
+            axes[axis] = dim if labels.numbered else labels  # Row numbers say nothing of time.
+    return arrange("observed", observed, axes)
+
+
 def _is_symbolic(values: Any) -> bool:
     if isinstance(values, list | tuple):
         return any(map(_is_symbolic, values))
@@ -177,13 +235,21 @@ def _emissions(emission: Any) -> tuple[TensorVariable, ...]:
     return members
 
 
-def _read(observed: Any, lengths: Any, emission: TensorVariable) -> tuple[TensorVariable, Any]:
+def _read(
+    observed: Any, lengths: Any, emission: TensorVariable, symbols: Labels | None
+) -> tuple[TensorVariable, Any]:
     """Wrap the data in a constant, where PyMC does not look for NaN to impute."""
     event_ndim = emission.owner.op.ndim_supp
-    if is_several(observed, event_ndim):
-        data = Sequences.read(observed, lengths, np.shape(observed[0])[1:])
+    one_run = is_several(observed, event_ndim) or depth(observed) == event_ndim + 1
+    if one_run and not _is_symbolic(lengths):
+        event = known_shape(emission)[emission.ndim - event_ndim :] if event_ndim else ()
+        data = Sequences.read(observed, lengths, event)
         observed, lengths = data.values, data.lengths
-    values = as_numbers(as_array(observed)).copy()
+    values = as_array(observed)
+    if symbols is not None:
+        seen, named, values = ~pd.isna(values), values, np.full(values.shape, np.nan)
+        values[seen] = symbols.positions(named[seen])
+    values = as_numbers(values).copy()
     if not values.size:
         raise ValueError("a sequence needs at least one step")
     if not event_ndim and values.ndim == 2 and values.shape[1] == 1 < len(values):
@@ -194,8 +260,8 @@ def _read(observed: Any, lengths: Any, emission: TensorVariable) -> tuple[Tensor
     if emission.dtype.startswith("float"):
         return pt.constant(values), lengths
     known = values[~np.isnan(values)]
-    for fraction in known[(known != known.round()) | np.isinf(known)][:1]:
-        raise ValueError(f"the emission is discrete, but {fraction} was observed")
+    if len(fractions := known[(known != known.round()) | np.isinf(known)]):
+        raise ValueError(f"the emission is discrete, but {fractions[0]} was observed")
     return pt.constant(values.astype("int64") if known.size == values.size else values), lengths
 
 
@@ -226,26 +292,41 @@ def _check_shapes(
     transition: TensorVariable,
     emissions: tuple[TensorVariable, ...],
     size: tuple[Any, ...],
-) -> bool:
-    """Refuse the mismatches that are already visible. Say if the emission varies with time."""
+) -> None:
+    """Refuse shapes that do not fit the present data."""
     if initial.ndim != 1 or not 2 <= transition.ndim <= len(size) + 2:
         raise ValueError(
             "initial must have shape (states,), and transition (states, states) or "
             f"(time − 1, states, states), but they have {initial.type.shape} and "
             f"{transition.type.shape}"
         )
-    batches = [rv.type.shape[: rv.ndim - rv.owner.op.ndim_supp] for rv in emissions]
+    batches = [known_shape(rv)[: rv.ndim - rv.owner.op.ndim_supp] for rv in emissions]
     if len(emissions) > 1:
         batches = [(*batch, len(emissions)) for batch in batches]
+    *leading, rows, columns = known_shape(transition)
+    [states], steps = known_shape(initial), int(now(size[-1]))
+    # Here `HMM` would read (states, d) parameters and (time, d) data.
+    per_step = any(len(batch) == 2 and batch[0] > 1 for batch in batches)
+    if len(size) > 1 and per_step and (len(emissions) > 1 or batches[0] == (states, steps)):
+        raise ValueError(
+            "the last axis of the data may be time, or the components of a vector. For vectors use "
+            "a multivariate emission, such as pm.MvNormal.dist(means, np.eye(d)). For parameters "
+            "that vary with time, give them a first axis of length 1, for the sequences"
+        )
+    for batch in batches:
+        if len(batch) > 1 and batch[-2] not in (1, steps):
+            raise ValueError(
+                f"the emission's shape {batch} is read as (time, states), but there are {steps} "
+                "steps. For vectors use a multivariate emission, such as pm.MvNormal"
+            )
     counts = {
-        "initial": initial.type.shape[0],
-        "transition rows": transition.type.shape[-2],
-        "transition columns": transition.type.shape[-1],
+        "initial": states,
+        "transition rows": rows,
+        "transition columns": columns,
         "emission": batches[0][-1] if batches[0] else 1,
     }
-    if len(set(counts.values()) - {None}) > 1:
+    if len(set(counts.values())) > 1:
         raise ValueError(f"these disagree about the number of states: {counts}")
-    moves, steps = transition.type.shape[-3] if transition.ndim > 2 else 1, _known(size[-1])
-    if steps and moves not in (None, 1, steps - 1):
+    moves = leading[-1] if leading else 1
+    if moves not in (1, steps - 1):
         raise ValueError(f"transition holds {moves} moves, but {steps} steps need {steps - 1}")
-    return any(len(batch) > 1 and batch[-2] != 1 for batch in batches)
