@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
+import xarray as xr
 
-from askwise.models.distributions.graphs import known_shape, now
+from askwise.models.distributions.dims import labels_now
+from askwise.models.distributions.graphs import known_shape
 from askwise.models.distributions.subjects import Subjects
 from askwise.models.distributions.survey import Survey
-from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.arranging import paired
 from askwise.models.people.boltzmann import Boltzmann, is_symbolic
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query, batches
@@ -39,7 +42,7 @@ def Choices(
     user
         The response model. Its numbers may be random variables, one in all or one per subject.
     subject : (n,), optional
-        Whose choice each is, as a position in the first axis of `reward`.
+        Whose choice each is, as a label of the first axis of `reward` or a position in it.
     observed : (n,), optional
         Action labels. The variable itself, and so its draws, hold action positions.
     **kwargs
@@ -47,20 +50,24 @@ def Choices(
 
     Notes
     -----
-    `states`, `subject` and `observed` may be ``pm.Data`` that hold positions.
+    `states`, `subject` and `observed` may be ``pm.Data`` that hold positions. As Series, they are
+    paired by their index. A variable with ``dims`` is matched by the model's coords.
     """
-    where = _present(states, mdp.state_labels)
+    index, observed, subject = _columns(states, observed, subject)
+    where = labels_now(states, mdp.state_labels)
     if observed is None:
         record = Record.unanswered(mdp, map(ActionQuery, where))
     else:
-        record = Record.of_actions(mdp, where, _present(observed, mdp.action_labels))
+        record = Record.of_actions(mdp, where, labels_now(observed, mdp.action_labels))
         observed = observed if is_symbolic(observed) else record.given
     queries, asked = record.queries, record.asked
     if is_symbolic(states):  # They may change, so be ready for any.
         queries = tuple(ActionQuery.everywhere(mdp))
         numbers = np.where(mdp.is_terminal, -1, np.cumsum(~mdp.is_terminal) - 1)
         asked = pt.where(states < 0, -1, pt.as_tensor(numbers)[states])
-    return _tabulate(name, mdp, reward, queries, asked, user, subject, observed=observed, **kwargs)
+    return _tabulate(
+        name, mdp, reward, queries, asked, user, subject, index, observed=observed, **kwargs
+    )
 
 
 def Answers(
@@ -75,6 +82,7 @@ def Answers(
     **kwargs: Any,
 ) -> Any:
     """A person's answers to `queries` of any mix of kinds. Otherwise as `Choices`."""
+    index, observed, subject = _columns(queries, observed, subject)
     queries = list(queries)
     if observed is None:
         record = Record.unanswered(mdp, queries)
@@ -83,7 +91,16 @@ def Answers(
             raise ValueError(f"got {len(queries)} queries but {len(observed)} answers")
         record = Record.of(mdp, zip(queries, observed, strict=True))
         kwargs["observed"] = record.given
-    return _tabulate(name, mdp, reward, record.queries, record.asked, user, subject, **kwargs)
+    return _tabulate(
+        name, mdp, reward, record.queries, record.asked, user, subject, index, **kwargs
+    )
+
+
+def _columns(*columns: Any) -> tuple[Any, ...]:
+    """The first index among the columns, and all but the first column in its order."""
+    first = next((one for one in columns if isinstance(one, pd.Series | xr.DataArray)), None)
+    index = getattr(first.to_series() if isinstance(first, xr.DataArray) else first, "index", None)
+    return index, *(paired(first, column) for column in columns[1:])
 
 
 def _tabulate(
@@ -94,6 +111,7 @@ def _tabulate(
     asked: Any,
     user: Boltzmann | None,
     subject: Any,
+    index: Any,
     **kwargs: Any,
 ) -> Any:
     if not queries:
@@ -113,8 +131,7 @@ def _tabulate(
         order.extend(positions)
     rows = asked if is_symbolic(asked) else np.argsort(order)[asked]
     if subject is not None:
-        labels = Labels("subject", people.count)
-        who = labels.positions(_present(subject, labels))
+        who = people.positions(subject)
         if len(who) != (count := known_shape(rows)[0]):
             raise ValueError(f"got {count} choices but {len(who)} entries in subject")
         if is_symbolic(subject):
@@ -123,18 +140,5 @@ def _tabulate(
             )
         else:
             rows = rows * people.count + who
-    survey = Survey(mdp, tuple(queries[k] for k in order), people.user, people.count, rows)
+    survey = Survey(mdp, tuple(queries[k] for k in order), people.user, people.count, rows, index)
     return survey.variable(name, pt.concatenate(tables), **kwargs)
-
-
-def _present(values: Any, labels: Labels) -> Any:
-    """The labels that `values` stand for now. Symbolic values are positions."""
-    if not is_symbolic(values):
-        return values
-    if any(isinstance(label, int) and label != place for place, label in enumerate(labels)):
-        raise ValueError(
-            f"pm.Data holds positions, which the {labels.kind} labels {labels} could be taken for; "
-            "pass the labels themselves, or number them from 0"
-        )
-    positions = Labels(labels.kind, len(labels)).positions(now(values))
-    return labels.index.take(positions)

@@ -32,6 +32,8 @@ def sample(model: pm.Model, draws: int, **options: Any) -> xr.DataTree:
 
 def worst_rhat(chains: Floats) -> float:
     """The largest R-hat of draws (chains, draws, ...). It is NaN if nothing varies."""
+    if len(chains) == 1:  # Its halves stand for two.
+        chains = np.stack(np.split(chains[0, len(chains[0]) % 2 :], 2))
     with np.errstate(all="ignore"):
         rhats = array_stats.rhat(chains, chain_axis=0, draw_axis=1)
     return float(np.fmax.reduce(rhats, axis=None))

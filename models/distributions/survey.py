@@ -29,6 +29,8 @@ class Survey:
         How many people answer. The table of log-probabilities has a row for each query and subject.
     rows : (n,)
         Each answer's row.
+    index
+        Each answer's label, if they came as a Series.
     """
 
     mdp: MDP
@@ -36,6 +38,7 @@ class Survey:
     user: Boltzmann
     subjects: int
     rows: Any
+    index: Any = None
 
     @property
     def optimal(self) -> bool:
@@ -47,7 +50,7 @@ class Survey:
         """Add the answers to the model in context."""
         variables = variables_of(self.user)
         fixed = {key: value for key, value in vars(self.user).items() if key not in variables}
-        context = self.mdp, self.queries, self.subjects, fixed, tuple(variables)
+        context = self.mdp, self.queries, self.subjects, self.index, fixed, tuple(variables)
         return Tabular(name, table, self.rows, *variables.values(), context=context, **kwargs)
 
     def record(self, given: Ints) -> Record:
@@ -67,13 +70,13 @@ def surveys(source: Any) -> dict[str, Survey]:
     for variable in variables:
         if (context := getattr(variable.owner.op, "context", None)) is None:
             continue
-        mdp, queries, subjects, fixed, names = context
+        mdp, queries, subjects, index, fixed, names = context
         _, rows, *numbers = variable.owner.op.dist_params(variable.owner)
         person = dict(fixed)
         for name, number in zip(names, numbers, strict=True):
             number = observed.get(number, graph_replace(number, observed, strict=False))
             person[name] = number if random_ancestors(number) else now(number)
-        found[variable.name] = Survey(mdp, queries, Boltzmann(**person), subjects, rows)
+        found[variable.name] = Survey(mdp, queries, Boltzmann(**person), subjects, rows, index)
     return found
 
 

@@ -2,7 +2,7 @@ from . import domains as domains
 from . import plots as plots
 from . import strategies as strategies
 from .assessment.calibration import calibrate as calibrate
-from .assessment.checks.diagnosis import diagnose as diagnose
+from .assessment.diagnosis import diagnose as diagnose
 from .assessment.scoring.comparison import compare as compare
 from .assessment.scoring.comparison import lfo as lfo
 from .assessment.scoring.comparison import loo as loo

@@ -11,7 +11,7 @@ import askwise as aw
 @pytest.fixture(scope="session")
 def benchmark():
     """Load a script from the benchmarks, whose problems the tests run at a smaller size."""
-    folder = Path(__file__).parents[3] / "benchmarks"
+    folder = Path(__file__).parents[2] / "benchmarks"
     return lambda name: SimpleNamespace(**runpy.run_path(str(folder / f"{name}.py")))
 
 

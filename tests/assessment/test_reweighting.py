@@ -1,7 +1,9 @@
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -155,3 +157,16 @@ def test_a_fit_that_cannot_be_scored_says_why(fit, subjects):
         pm.Normal("y", pm.Normal("means", shape=3).sum(), observed=np.zeros(36))
         with pytest.raises(ValueError, match="holds other data"):
             aw.loo(subjects[0])
+
+
+@pytest.mark.parametrize("labelled_by", ["index", "coords"])
+def test_groups_are_matched_by_the_labels_of_the_observations(world, fit, rng, labelled_by):
+    trials = rng.permutation(160)
+    groups, states = pd.Series(np.arange(160) % 20, trials), pd.Series(list(fit.states), trials)
+    with pm.Model(coords={"trial": trials if labelled_by == "coords" else range(160)}) as model:
+        reward = world[1].to_numpy() @ pm.Normal("weights", shape=2)
+        states = states if labelled_by == "index" else fit.states
+        aw.Choices("answer", world[0], reward, states, observed=fit.actions, dims="trial")
+    idata = fit.idata.isel(draw=slice(300), missing_dims="ignore")
+    given, plain = (aw.loo((idata, model), one) for one in (groups.sort_index(), groups.tolist()))
+    xr.testing.assert_equal(given.elpd_i, plain.elpd_i)

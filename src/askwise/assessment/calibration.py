@@ -9,7 +9,7 @@ import pytensor
 import pytensor.tensor as pt
 from scipy import stats
 
-from askwise.assessment.unconstrained import Compiled, forward_draws
+from askwise.assessment.unconstrained import Unconstrained, forward_draws
 from askwise.evoi.progress import progress
 from askwise.inference.arrays import Seed
 from askwise.models.distributions.graphs import copied, stacked
@@ -85,8 +85,9 @@ def calibrate(
         For the one NUTS chain of each fit.
     """
     source, rng = model if simulator is None else simulator, np.random.default_rng(random_seed)
-    for wrong in (one for one in (model, source) if not isinstance(one, pm.Model)):
-        raise TypeError(f"calibration needs a pm.Model, not {type(wrong).__name__}")
+    for one in model, source:
+        if not isinstance(one, pm.Model):
+            raise TypeError(f"calibration needs a pm.Model, not {type(one).__name__}")
     simulations = checks.whole_number("simulations", simulations, 2)
     draws, tune = checks.whole_number("draws", draws, 10), checks.whole_number("tune", tune, 0)
     if not model.observed_RVs or not model.free_RVs:
@@ -102,27 +103,27 @@ def calibrate(
         data[rv.name] = pytensor.shared(stacked(made[rv.name])[0].astype(rv.dtype), rv.name)
         model.rvs_to_values[rv] = data[rv.name]
         model.values_to_rvs[data[rv.name]] = rv
-    compiled = Compiled(model, made)
-    truths = compiled.points(made)
+    space = Unconstrained(model, made)
+    truths = space.points(made)
     if not np.isfinite(truths).all():
         raise ValueError(
             "prior draws break a constraint that a transform imposes; for an ordered parameter, "
             "use HiddenMarkov.ordered"
         )
-    log_likelihood = compiled.function(pt.as_tensor(model.observedlogp))
+    log_likelihood = space.function(pt.as_tensor(model.observedlogp))
 
-    ranks, divergences = [], 0
+    ranks, divergences = [], 0.0
     with progress("Calibrating", simulations, progressbar) as advance:
         for number, truth in enumerate(truths):
             for name, shared in data.items():
                 shared.set_value(stacked(made[name])[number].astype(shared.dtype))
             # The chain starts from another simulation's truth, so that it knows nothing of its own.
-            run = compiled.sample(truths[None, number - 1], draws, tune, rng)
-            points = np.vstack([truth, run.points[0, :: max(draws // _RANKED, 1)]])
+            [chain], diverged = space.sample(truths[None, number - 1], draws, tune, rng)
+            points = np.vstack([truth, chain[:: max(draws // _RANKED, 1)]])
             true, *drawn = np.column_stack([points, log_likelihood(points)])
             below, tied = (drawn < true).sum(axis=0), (drawn == true).sum(axis=0)
             ranks.append((below + (tied + 1) * rng.random(len(true))) / len(points))
-            divergences += run.divergences
+            divergences += diverged / simulations
             advance()
-    table = pd.DataFrame(ranks, columns=[*compiled.names, "log-likelihood"])
-    return Calibration(table.rename_axis("simulation"), divergences / (simulations * draws))
+    table = pd.DataFrame(ranks, columns=[*space.names, "log-likelihood"])
+    return Calibration(table.rename_axis("simulation"), divergences)

@@ -10,15 +10,17 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from askwise.assessment.unconstrained import Compiled
+from askwise.assessment.unconstrained import Unconstrained
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV
 from askwise.models.distributions.graphs import now, stacked
 from askwise.models.distributions.survey import surveys
 from askwise.models.distributions.tabular import TabularRV
 from askwise.models.inputs import limits
+from askwise.models.inputs.arranging import arrange, paired
+from askwise.models.inputs.labels import Labels
 from askwise.models.queries.record import Record
-from askwise.models.scores.observations import Observations
+from askwise.models.scores.observations import Folds, Observations
 
 
 class Fit:
@@ -40,7 +42,8 @@ class Fit:
         if model is not None and not isinstance(model, pm.Model):
             raise TypeError(f"model must be a pm.Model, not {type(model).__name__}")
         self.idata, self.model, self.draws = idata, model, idata["posterior"].to_dataset()
-        self._stored: Any = idata["observed_data"] if "observed_data" in idata.children else {}
+        self.size = self.draws.sizes["chain"] * self.draws.sizes["draw"]
+        self._stored: Any = idata.children.get("observed_data", {})
         self.names = [rv.name for rv in model.observed_RVs] if model else list(self._stored)
         if var_name is not None:
             if var_name not in self.names:
@@ -66,13 +69,13 @@ class Fit:
         return self.model
 
     @functools.cached_property
-    def compiled(self) -> Compiled:
-        return Compiled(self.require_model("this"), self.draws)
+    def unconstrained(self) -> Unconstrained:
+        return Unconstrained(self.require_model("this"), self.draws)
 
     @functools.cached_property
     def points(self) -> Floats:
         """The draws in unconstrained space, (chains * draws, D)."""
-        return self.compiled.points(self.draws)
+        return self.unconstrained.points(self.draws)
 
     @functools.cached_property
     def observations(self) -> Observations:
@@ -80,7 +83,7 @@ class Fit:
             raise ValueError("the fit has no observed variables")
         values, present = [], []
         for name in self.names:
-            gaps = np.isnan(data := self._data(name))
+            gaps = np.isnan(data := self.data(name))
             values.append(data[~gaps])
             present.append(~gaps.all(axis=tuple(range(-self._event_ndim(name), 0))).ravel())
         record = self.record(self.names[0]) if len(self.names) == 1 else None
@@ -97,17 +100,34 @@ class Fit:
         """The sequence of each observation. One that is independent of the rest has its own."""
         model, lengths = self.require_model("telling sequences apart"), list[int]()
         for name in self.names:
-            data, cuts = self._data(name), np.ones(1, int)
+            data, cuts = self.data(name), np.ones(1, int)
             if isinstance(model[name].owner.op, HiddenMarkovRV):
                 cuts = now(Chain.of(model[name].owner.inputs).lengths)
             count = np.prod(data.shape[: data.ndim - self._event_ndim(name)], dtype=int)
             lengths.extend(np.tile(cuts, count // cuts.sum()))
         return np.repeat(np.arange(len(lengths)), lengths)[self.observations.present]
 
+    def is_tabular(self, name: str) -> bool:
+        """Whether a variable is known to be answers from a table of log-probabilities."""
+        return self.model is not None and isinstance(self.model[name].owner.op, TabularRV)
+
+    def folds(self, groups: Any) -> Folds:
+        """Read a group for each observation, by label if both have labels."""
+        if self.model is not None and len(self.names) == 1:
+            coords, survey = self.model.coords, surveys(self.model).get(self.names[0])
+            dims = self.model.named_vars_to_dims.get(self.names[0], ())
+            index = survey.index if survey else None
+            if getattr(groups, "ndim", 1) > 1:
+                axes = [Labels(d, len(coords[d]), coords[d]) if coords.get(d) else d for d in dims]
+                groups = arrange("groups", groups, axes)
+            elif index is not None or (dims and coords.get(dims[0])):
+                groups = paired(pd.Series(0, coords[dims[0]] if index is None else index), groups)
+        return self.observations.folds(groups)
+
     def record(self, name: str) -> Record | None:
         """The questions and answers behind a `Choices` or `Answers` variable."""
         survey = surveys(self.model).get(name)
-        return survey.record(self._data(name).astype(np.intp)) if survey else None
+        return survey.record(self.data(name).astype(np.intp)) if survey else None
 
     def terms(self) -> tuple[Ints, Floats]:
         """Each observation's column in a table of log-likelihoods, and that table (draws, m)."""
@@ -130,8 +150,8 @@ class Fit:
         """
         model, columns, parts, width = self.require_model("this"), [], [], 0
         for name in self.names:
-            [terms], data = model.logp([model[name]], sum=False), self._data(name)
-            if isinstance(model[name].owner.op, TabularRV):
+            [terms], data = model.logp([model[name]], sum=False), self.data(name)
+            if self.is_tabular(name):
                 table, rows = self.answer_table(name)
                 steps, pairs = pd.factorize(rows * (base := data.max() + 1) + data)
                 terms = table[np.divmod(pairs, base)]
@@ -141,7 +161,7 @@ class Fit:
             parts.append(terms.ravel())
             width += steps.max() + 1
         limits.check_size("the log-likelihood", draws=len(self.points), observations=width)
-        at = self.compiled.function(pt.concatenate(parts))
+        at = self.unconstrained.function(pt.concatenate(parts))
         return np.concatenate(columns)[self.observations.present], at
 
     def answer_table(self, name: str) -> tuple[Any, Ints]:
@@ -151,7 +171,8 @@ class Fit:
         steps, used = pd.factorize(now(rows))
         return model.replace_rvs_by_values([table])[0][used], steps
 
-    def _data(self, name: str) -> np.ndarray:
+    def data(self, name: str) -> np.ndarray:
+        """The observed values of one variable."""
         if self.model is None:
             return self._stored[name].to_numpy()
         data = now(self.model.rvs_to_values[self.model[name]])

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from askwise.assessment.strict_json import jsonable
 from askwise.models.inputs.words import counted, spelt_out
@@ -31,11 +31,6 @@ class Finding:
     status: Literal["ok", "warning", "skipped"]
     message: str
     details: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, check: str, alarm: Any, message: str, **details: Any) -> Self:
-        """A check that ran, and that warns if `alarm` is true."""
-        return cls(check, "warning" if alarm else "ok", message, details)
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,31 +2,18 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
+from arviz_base import dict_to_dataset
 
 from askwise.inference.arrays import Floats
-from askwise.models.distributions.graphs import INTERPRETED, stacked
-from askwise.models.distributions.sampling import MOST_RHAT, worst_rhat
+from askwise.models.distributions.graphs import INTERPRETED, at_draws
 
 
-class Run(NamedTuple):
-    """Draws (chains, draws, D), and how many of them diverged."""
-
-    points: Floats
-    divergences: int
-
-    @property
-    def mixed(self) -> bool:
-        """Whether the chains agree, and hardly any draws diverged."""
-        few = self.divergences <= self.points[..., 0].size / 100
-        return few and worst_rhat(self.points) <= MOST_RHAT
-
-
-class Compiled:
+class Unconstrained:
     """A model's free variables as one unconstrained vector of length D.
 
     Parameters
@@ -72,9 +59,12 @@ class Compiled:
         if discrete := [value.name for value in self.model.discrete_value_vars]:
             raise ValueError(f"{purpose} needs continuous parameters, but {discrete} are discrete")
 
-    def sample(self, starts: Floats, draws: int, tune: int, rng: np.random.Generator) -> Run:
+    def sample(
+        self, starts: Floats, draws: int, tune: int, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
         """Run a chain from each of `starts` (chains, D), on the data that the model holds now.
 
+        It gives the points (chains, draws, D), and the share of them that diverged.
         ``pm.sample`` would compile again for every fit, and that takes longer than the fit.
         """
         step, divergences = self._nuts, 0
@@ -91,7 +81,7 @@ class Compiled:
                     point, [stats] = step.step(point)
                     points[chain, draw] = np.hstack([point[v.name].ravel() for v in self._values])
                     divergences += bool(stats["diverging"])
-        return Run(points, divergences)
+        return points, divergences / (len(starts) * draws)
 
     @functools.cached_property
     def _nuts(self) -> Any:
@@ -101,23 +91,13 @@ class Compiled:
             return pm.NUTS(target_accept=0.9, initial_point=start)
 
     def _unconstrained(self, draws: xr.Dataset) -> list[np.ndarray]:
-        columns = [stacked(draws[rv.name]).astype(rv.dtype) for rv in self.model.free_RVs]
-        if not any(self.model.rvs_to_transforms[rv] for rv in self.model.free_RVs):
-            return columns
-        with np.errstate(all="ignore"):
-            rows = [self._forward(*draw) for draw in zip(*columns, strict=True)]
-        return [np.array(column) for column in zip(*rows, strict=True)]
-
-    @functools.cached_property
-    def _forward(self) -> Callable[..., Sequence[np.ndarray]]:
-        model = self.model
-        outputs = [
-            transform.forward(rv, *rv.owner.inputs)
-            if (transform := model.rvs_to_transforms[rv])
-            else rv
-            for rv in model.free_RVs
-        ]
-        return pm.compile(model.free_RVs, outputs, mode=INTERPRETED, on_unused_input="ignore")
+        columns = []
+        for rv in self.model.free_RVs:
+            transform = self.model.rvs_to_transforms[rv]
+            value = transform.forward(rv, *rv.owner.inputs) if transform else rv
+            with np.errstate(all="ignore"):
+                columns.append(at_draws(value, draws))
+        return columns
 
     def _named(self, point: Floats) -> dict[str, np.ndarray]:
         parts = np.split(point, self._cuts)
@@ -127,13 +107,13 @@ class Compiled:
         }
 
 
-def forward_draws(variables: Sequence[Any], draws: int, rng: np.random.Generator) -> xr.Dataset:
-    """Draw named variables from the prior, as one chain."""
+def forward_draws(
+    variables: Sequence[Any], draws: int, rng: np.random.Generator, like: Any = ()
+) -> xr.Dataset:
+    """Draw named variables from the prior as one chain, labelled as in the draws `like`."""
     with np.errstate(all="ignore"):
         drawn = pm.draw(list(variables), draws, random_seed=rng, mode=INTERPRETED)
-    return xr.Dataset(
-        {
-            rv.name: (("chain", "draw", *(f"{rv.name}_{k}" for k in range(rv.ndim))), values[None])
-            for rv, values in zip(variables, drawn, strict=True)
-        }
-    )
+    named = {rv.name: values[None] for rv, values in zip(variables, drawn, strict=True)}
+    dims = {name: list(like[name].dims[2:]) for name in named if name in like}
+    coords = {dim: like[dim] for own in dims.values() for dim in own}
+    return dict_to_dataset(named, dims=dims, coords=coords, sample_dims=["chain", "draw"])

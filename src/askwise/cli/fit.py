@@ -12,7 +12,7 @@ import xarray as xr
 from rich.padding import Padding
 
 from askwise import plots
-from askwise.assessment.checks.diagnosis import diagnose
+from askwise.assessment.diagnosis import diagnose
 from askwise.assessment.report import Diagnosis
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.options import FitOptions

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, xlogy
 
-from askwise.assessment.report import Finding
+from askwise.assessment.checks.verdict import Verdict
 from askwise.inference.arrays import Floats, Ints
-from askwise.models.inputs.words import counted
 from askwise.models.scores.answered import Answered
 
 _ALARM = 0.01  # How often a check may warn about a model that is right.
@@ -17,7 +16,12 @@ _BLOCK = 200_000
 _ENOUGH_FOR_TAILS = 400
 
 
-def adequacy(answered: Answered, rng: np.random.Generator) -> Finding:
+def answer_checks(answers: list[Answered], rng: np.random.Generator) -> list[Verdict]:
+    """Both checks, of each set of answers."""
+    return [_adequacy(some, rng) for some in answers] + [_surprises(some) for some in answers]
+
+
+def _adequacy(answered: Answered, rng: np.random.Generator) -> Verdict:
     """A posterior predictive check: do people who follow the model stray from it this far?
 
     The measure is the deviance of the counts of answers to each question, which also sees a
@@ -45,53 +49,33 @@ def adequacy(answered: Answered, rng: np.random.Generator) -> Finding:
     else:  # So many questions add up to something normal.
         p_value = float(ndtr(-excess.mean() / max(excess.std(), 1e-300)))
     predicted, guessing = answered.log_predictive.sum(), -np.log(_options(answered)).sum()
-    typical, guess = np.exp(predicted / count), np.exp(guessing / count)
-    scores = (
-        f"A typical answer has probability {_chance(typical)}, and {_chance(guess)} by guessing."
-    )
     # A rationality near 0 fits random answers well, and explains nothing.
-    guesswork = count >= 30 and guess < 1 and predicted < guessing + 1
-    if p_value < _ALARM:
-        message = (
-            f"No hypothesis explains the {counted(count, 'answer')}: under {_ALARM:.0%} of people "
-            f"who follow the model stray this far from it. {scores} A reward may be missing, the "
-            "rationality may be wrong, or the person may have changed."
-        )
-    elif guesswork:
-        message = f"The model predicts the {count:,} answers no better than chance. {scores}"
-    else:
-        message = f"The model can explain the {counted(count, 'answer')}. {scores}"
-    details = {"typical_probability": typical, "guessing_probability": guess}
-    alarm = p_value < _ALARM or guesswork
-    return Finding.of("fit", alarm, message, answers=count, p_value=p_value, **details)
+    guesswork = count >= 30 and guessing < 0 and predicted < guessing + 1
+    return Verdict.of(
+        "fit",
+        {"unexplained": p_value < _ALARM, "guesswork": guesswork},
+        answers=count,
+        p_value=p_value,
+        typical_probability=np.exp(predicted / count),
+        guessing_probability=np.exp(guessing / count),
+    )
 
 
-def surprises(answered: Answered) -> Finding:
+def _surprises(answered: Answered) -> Verdict:
     """Name the least expected answers, and warn if one is too rare for this many."""
     record, predictive = answered.record, answered.log_predictive
     rows = answered.rows if record is None else record.asked
     pairs = rows * (answered.given.max() + 1) + answered.given
     notable = np.flatnonzero(predictive < np.log(_NOTABLE))
     notable = notable[np.argsort(predictive[notable], kind="stable")]
-    steps = notable[~pd.Index(pairs[notable]).duplicated()][:_NAMED]
-    if not len(steps):
-        return Finding.of(
-            "surprises", False, f"No answer had a probability under {_NOTABLE}.", answers=[]
-        )
-
-    alarm = predictive[steps[0]] < np.log(_ALARM / len(rows))
-    lines = ["Some answers are too unlikely to be chance:" if alarm else "The least expected:"]
     named = []
-    for step in steps.tolist():
-        question, answer = record.pair(step) if record else (None, int(answered.given[step]))
+    for step in notable[~pd.Index(pairs[notable]).duplicated()][:_NAMED].tolist():
+        question, answer = record.pair(step) if record else (None, answered.given[step])
         chance, times = np.exp(predictive[step]), int((pairs == pairs[step]).sum())
-        lines.append(
-            f"answer {step}, {answer!r}{f' to {question}' * (question is not None)}, had "
-            f"probability {_chance(chance)}{f' (given {times:,} times)' * (times > 1)}"
-        )
         words = {"question": question and str(question), "answer": str(answer)}
         named.append({"position": step, **words, "probability": chance, "times": times})
-    return Finding.of("surprises", alarm, "\n".join(lines), answers=named)
+    too_rare = predictive.min() < np.log(_ALARM / len(rows))
+    return Verdict.of("surprises", {"too rare": too_rare}, answers=named)
 
 
 def _deviance(counts: np.ndarray, logs: Floats) -> Floats:
@@ -106,9 +90,3 @@ def _options(answered: Answered) -> Ints:
         return np.isfinite(table).any(axis=-1).sum(axis=1)[answered.rows]
     options = [len(query.answers_on_offer(record.mdp)) for query in record.queries]
     return np.array(options)[record.asked]
-
-
-def _chance(probability: float) -> str:
-    if probability >= 0.001:
-        return f"{probability:.2g}"
-    return f"{probability:.0e}" if probability > 0 else "under 1e-300"

@@ -8,11 +8,11 @@ reported only if the posterior still does.
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import xlogy
 
-from askwise.assessment.report import Finding
+from askwise.assessment.checks.verdict import Verdict
 from askwise.inference.arrays import Floats
 from askwise.models.beliefs.belief import Belief
-from askwise.models.inputs.words import listed
 from askwise.models.worlds.mdp import MDP
 
 #: Samples (n,) of one quantity, and their weights.
@@ -24,7 +24,7 @@ _MOST_AXES = 256
 _TINY = 1e-6
 
 
-def learning(quantities: Mapping[str, tuple[Sample, Sample]], nats: float | None) -> Finding:
+def learning(quantities: Mapping[str, tuple[Sample, Sample]], nats: float | None) -> Verdict:
     """Name the quantities whose posterior is much like their prior.
 
     `nats` is the divergence of the whole posterior from the prior, if known and of interest.
@@ -36,58 +36,48 @@ def learning(quantities: Mapping[str, tuple[Sample, Sample]], nats: float | None
             ratios[name] = left / spread
             if ratios[name] > _UNMOVED and abs(after - before) < spread / 2:
                 unmoved.append(name)
-    stuck, sentences = nats is not None and nats < 0.05, []
-    if nats is not None:
-        moved = "barely moved the belief:" if stuck else "moved the belief by"
-        sentences.append(f"The answers {moved} {nats / np.log(2):.2f} bits.")
-    if unmoved:
-        sentences.append(f"The data did not identify {listed(unmoved)}: the prior still decides.")
-    elif ratios:
-        widest = max(ratios, key=ratios.__getitem__)
-        sentences.append(
-            f"Every parameter moved from its prior; {widest} keeps the most of its spread, "
-            f"{ratios[widest]:.0%}."
-        )
-    message = " ".join(sentences) or "The prior left nothing to learn."
-    details = {"nats": nats, "unidentified": unmoved, "spread_left": ratios}
-    return Finding.of("learning", unmoved or stuck, message, **details)
+    tests = {"unmoved": nats is not None and nats < 0.05, "unidentified": unmoved}
+    return Verdict.of("learning", tests, nats=nats, unidentified=unmoved, spread_left=ratios)
 
 
-def invariances(prior: Belief, posterior: Belief, rng: np.random.Generator) -> list[Finding]:
+def reweighting(prior: Belief, posterior: Belief) -> Verdict:
+    """`learning` for a belief: how far it moved, and the weight of each feature if it has any."""
+    nats, quantities, rewards = None, {}, prior.hypotheses.rewards
+    if np.count_nonzero(prior.weights) > 1:
+        after, before = posterior.weights, posterior.log_prior
+        nats = max(float(xlogy(after, after).sum() - after[after > 0] @ before[after > 0]), 0.0)
+    if rewards.weights is not None and rewards.features is not None:
+        before, after = prior.probabilities.to_numpy(), posterior.probabilities.to_numpy()
+        for feature, column in zip(rewards.features, rewards.weights.T, strict=True):
+            quantities[f"the weight of {feature!r}"] = (column, before), (column, after)
+    return learning(quantities, nats)
+
+
+def invariances(prior: Belief, posterior: Belief, rng: np.random.Generator) -> list[Verdict]:
     """Warn of a constant shift, or of shaping, that both beliefs leave open."""
     before, after = _spread(prior), _spread(posterior)
     if not before.any():
         return []
-    findings = []
+    verdicts = []
     for check, probes in _probes(prior.mdp, before, rng).items():
         left = float(np.linalg.norm(probes.T @ after) / np.linalg.norm(probes.T @ before))
-        what, harm = {
-            "shift": ("A constant shift of the reward", "Read only differences between rewards."),
-            "shaping": (
-                "Shaping, which moves reward between states without changing any choice,",
-                "The policy is safe here, but may not be in a world with other dynamics.",
-            ),
-        }[check]
         if left > _STILL_OPEN:
-            kept = f"it keeps {min(left, 1):.0%} of its prior spread"
-            message = f"{what} is not identified: {kept}. {harm}"
-            findings.append(Finding.of(check, True, message, spread_left=left))
-    return findings
+            verdicts.append(Verdict(check, (check,), {"spread_left": min(left, 1)}))
+    return verdicts
 
 
-def scale(prior: Belief, posterior: Belief) -> list[Finding]:
+def scale(prior: Belief, posterior: Belief) -> list[Verdict]:
     """Warn if the answers fix only the product of the reward's scale and the rationality."""
-    (prior_size, prior_noise, prior_weights), (size, noise, weights) = map(
-        _logs, (prior, posterior)
-    )
+    prior_size, prior_noise, prior_weights = _logs(prior)
+    size, noise, weights = _logs(posterior)
     if not len(weights) or not len(prior_weights):
         return []
     size_sd, prior_size_sd = _moments(size, weights)[1], _moments(prior_size, prior_weights)[1]
     if weights[np.isinf(noise)].sum() > 0.5:
         if size_sd <= max(_STILL_OPEN * prior_size_sd, 0.1):
             return []
-        message = "The reward's scale is not identified: an optimal person acts alike at any scale."
-        return [Finding.of("scale", True, message, spread_left=size_sd / max(prior_size_sd, _TINY))]
+        left = size_sd / max(prior_size_sd, _TINY)
+        return [Verdict("scale", ("any scale",), {"spread_left": left})]
 
     known, prior_known = np.isfinite(noise), np.isfinite(prior_noise)
     noise_sd = _moments(noise[known], weights[known])[1]
@@ -95,12 +85,9 @@ def scale(prior: Belief, posterior: Belief) -> list[Finding]:
     product_sd = _moments((size + noise)[known], weights[known])[1]
     if noise_sd <= max(prior_noise_sd / 4, _TINY) or product_sd > 0.7 * min(noise_sd, size_sd):
         return []
-    message = (
-        "The reward's scale and the rationality are not identified apart: the rationality is known "
-        f"to within a factor of {np.exp(noise_sd):.2f}, but their product to within "
-        f"{np.exp(product_sd):.2f}. Fix one of them."
-    )
-    return [Finding.of("scale", True, message, spread_left=noise_sd / max(prior_noise_sd, _TINY))]
+    factors = {"rationality_factor": np.exp(noise_sd), "product_factor": np.exp(product_sd)}
+    left = noise_sd / max(prior_noise_sd, _TINY)
+    return [Verdict("scale", ("product",), {"spread_left": left, **factors})]
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:

@@ -11,18 +11,20 @@ from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from askwise.assessment.fit import Fit
-from askwise.assessment.unconstrained import Compiled
+from askwise.assessment.unconstrained import Unconstrained
 from askwise.evoi.progress import progress
 from askwise.inference.arrays import Floats, Mask
 from askwise.inference.bayes.bridge import log_ratio
 from askwise.inference.bayes.loo import group_counts
 from askwise.inference.bayes.weights import normalise
 from askwise.models.distributions.graphs import copied
+from askwise.models.distributions.sampling import MOST_RHAT, worst_rhat
 from askwise.models.scores.observations import require_whole_sequences
 from askwise.models.scores.predictive import LeaveFutureOut, LeaveOut, Sampling, good_k
 
 _FEWEST_DRAWS = 100
 _REFIT_CHAINS, _REFIT_DRAWS, _REFIT_TUNE = 2, 1000, 400
+_MOST_DIVERGED = 0.01
 _ROUGH = 1.0  # A standard error, in nats.
 _FLAT = 0.1  # Log weights that rise less than this above their median have no tail to fit.
 
@@ -36,7 +38,7 @@ def leave_out(
 ) -> LeaveOut:
     """Implement `loo` for a fit."""
     observations = fit.observations
-    folds = None if groups is None else observations.folds(groups)
+    folds = None if groups is None else fit.folds(groups)
     if fit.is_time_series:
         require_whole_sequences(folds, fit.sequences)
     columns, table = _terms(fit)
@@ -136,7 +138,7 @@ class Refitter:
     def __init__(self, fit: Fit, rng: np.random.Generator) -> None:
         self._fit, self._rng, self.mixed = fit, rng, True
         self._hidden = pytensor.shared(np.zeros(len(fit.observations.present), bool))
-        self._masked: Compiled | None = None
+        self._masked: Unconstrained | None = None
 
     @property
     def possible(self) -> bool:
@@ -149,22 +151,22 @@ class Refitter:
         hidden[hidden] = left_out
         self._hidden.set_value(hidden)
         starts = self._rng.choice(fit.points, _REFIT_CHAINS)
-        run = self._masked.sample(starts, _REFIT_DRAWS, _REFIT_TUNE, self._rng)
-        self.mixed &= run.mixed
-        return fit.likelihood[1](np.concatenate(run.points))
+        chains, diverged = self._masked.sample(starts, _REFIT_DRAWS, _REFIT_TUNE, self._rng)
+        self.mixed &= worst_rhat(chains) <= MOST_RHAT and diverged <= _MOST_DIVERGED
+        return fit.likelihood[1](np.concatenate(chains))
 
     def warn_if_unmixed(self) -> None:
         if not self.mixed:
             message = "the chains of a refit disagreed or diverged, so the score is unreliable"
             warnings.warn(message, stacklevel=4)
 
-    def _mask(self) -> Compiled:
+    def _mask(self) -> Unconstrained:
         """A copy of the model with a potential that cancels the hidden terms."""
         with copied(self._fit.model) as model:
             variables = [model[name] for name in self._fit.names]
             terms = [pm.logp(rv, model.rvs_to_values[rv]).ravel() for rv in variables]
             pm.Potential("left_out_", -pm.math.where(self._hidden, pm.math.concatenate(terms), 0))
-        return Compiled(model, self._fit.draws)
+        return Unconstrained(model, self._fit.draws)
 
 
 def _terms(fit: Fit) -> tuple[np.ndarray, Floats]:
