@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from askwise.evoi.candidates import candidates
-from askwise.evoi.stopping import next_question
+from askwise.evoi.stopping import check_question, next_question
 from askwise.evoi.strategies import Strategy, Turn, resolve
+from askwise.evoi.vigilance import Misgiving, misgiving_about
 from askwise.inference.arrays import Seed
 from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks
@@ -112,6 +113,14 @@ class Interview[B: BaseBelief]:
         return None if self.ask() else str(self._next)
 
     @property
+    def warning(self) -> str | None:
+        """Why the regret cannot be trusted, if it cannot."""
+        misgiving = self._misgiving()
+        # A collapse counts until it is cleared, and a misfit once it is proved.
+        serious = misgiving and (misgiving.proved or self.belief.collapsed)
+        return misgiving.reason if misgiving and serious else None
+
+    @property
     def history(self) -> pd.DataFrame:
         """The ``query``, ``answer``, ``regret`` and ``value`` after each number of questions."""
         rows = [(None, None, self.prior), *((s.query, s.answer, s.belief) for s in self.answered)]
@@ -179,14 +188,29 @@ class Interview[B: BaseBelief]:
 
     def _decide(self) -> Query | str:
         """The next question, or why there is none."""
+        enough = self._enough()
+        misgiving = self._misgiving() if enough else None
+        if enough and (misgiving is None or misgiving.proved):
+            return misgiving.reason if misgiving else enough
+        remaining = None if self.max_questions is None else self.max_questions - len(self.answered)
+        if remaining is not None and remaining <= 0:
+            return "the limit on questions was reached"
+        turn = self._turn(remaining, self.belief.settled())
+        if enough:
+            return check_question(turn) or self.warning or enough
+        return next_question(turn, self.strategy, complete=not callable(self.queries))
+
+    def _enough(self) -> str | None:
         if self.belief.regret(self.state) <= self.regret:
             return "the expected loss is small enough"
         if self.risk and self.belief.loss_quantile(1 - self.risk[1], self.state) <= self.risk[0]:
             return "a large loss is unlikely enough"
-        remaining = None if self.max_questions is None else self.max_questions - len(self.answered)
-        if remaining is not None and remaining <= 0:
-            return "the limit on questions was reached"
-        return next_question(self._turn(remaining, self.belief.settled()), self.strategy)
+        return None
+
+    def _misgiving(self) -> Misgiving | None:
+        before = [self.prior, *(step.belief for step in self.answered)]
+        steps = [(b, s.query, s.answer) for b, s in zip(before, self.answered, strict=False)]
+        return misgiving_about(self.belief, steps)
 
     def _turn(self, remaining: int | None, settled: set[Hashable]) -> Turn:
         spent = {step.query.identity for step in self.steps if step.skipped}

@@ -66,7 +66,8 @@ def best_questionnaire(
         sets = [
             builder.complete(some, offered) for some in itertools.combinations(offered, size - 1)
         ]
-        return replace(max(sets, key=_net), exhaustive=True)
+        # Under drift the order matters too, and only for a pair was each order tried.
+        return replace(max(sets, key=_net), exhaustive=size < 3 or belief.wait() is belief)
 
     width = max(
         _LEAST_CANDIDATES,

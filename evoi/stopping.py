@@ -10,13 +10,26 @@ from askwise.evoi.strategies import Strategy, Turn
 from askwise.inference.arrays import Floats
 from askwise.models.queries.base import Query
 
+_WORTH_A_CHECK = 0.01  # Nats.
 
-def next_question(turn: Turn, strategy: Strategy) -> Query | str:
-    """The strategy's pick among the questions that could teach something, or why there is none."""
+
+def check_question(turn: Turn) -> Query | None:
+    """The question that best tests the belief against those that it has given up, if any does."""
+    information = turn.belief.widened().information_gain(turn.queries)
+    useful = len(information) and information.max() > _WORTH_A_CHECK
+    return turn.queries[int(information.argmax())] if useful else None
+
+
+def next_question(turn: Turn, strategy: Strategy, complete: bool) -> Query | str:
+    """The strategy's pick among the questions that could teach something, or why there is none.
+
+    `complete` says that the turn holds every question that could be asked.
+    """
     information = turn.belief.information_gain(turn.queries)
-    useful = np.flatnonzero(information > NO_INFORMATION)
-    if not len(useful):
-        return "no question that is left could teach anything"
+    if not len(useful := np.flatnonzero(information > NO_INFORMATION)):
+        if complete:
+            return "no question that is left could teach anything"
+        return "no new question could be found that would teach anything"
     turn = replace(turn, queries=[turn.queries[position] for position in useful.tolist()])
     if costs_of(turn.queries).all():
         return _at_a_cost(turn, strategy, information[useful])

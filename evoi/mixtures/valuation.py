@@ -38,8 +38,8 @@ class MixtureValuation(Valuation):
         assert self.belief.mixture is not None
         assert self.idle.mixture is not None
         self.mixture, self.hypotheses = self.belief.mixture, self.belief.mixture.hypotheses
-        belief, promised, self._idle_shares = self.idle, self.slack, self.idle.mixture.shares
-        self.value, scale = belief.value(state), belief.value_scale
+        belief, promised, self._idle = self.idle, self.slack, self.idle.mixture
+        self.value, scale = self._idle.value(self.start), belief.value_scale
         if 2 * belief.rounding > promised:
             raise ValueError(
                 f"a tolerance of {tolerance:g} cannot be guaranteed at discount "
@@ -47,11 +47,11 @@ class MixtureValuation(Valuation):
             )
         # Late in an interview the regret, which caps every value, is the scale that matters.
         self.slack = max(min(promised, tolerance * self.regret), 2 * belief.rounding, 1e-300)
-        self._reach = self.hypotheses.rewards.bound * (1 + belief.mdp.planner.method.horizon)
+        self._reach = self.hypotheses.planned.bound * (1 + belief.mdp.planner.method.horizon)
         # Moving this much probability changes a value by at most a sixteenth of the slack.
         self._negligible = self.slack / (16 * max(self._reach, self.slack))
         # The numbers that one planning problem holds.
-        self._rows = sum(self.hypotheses.rewards.flat_basis.shape) + belief.mdp.n_states
+        self._rows = sum(self.hypotheses.planned.flat_basis.shape) + belief.mdp.n_states
 
     def score(
         self,
@@ -94,14 +94,14 @@ class MixtureValuation(Valuation):
         hypotheses, planner = self.hypotheses, self.belief.mdp.planner
 
         def earned(policies: Ints) -> Floats:
-            return hypotheses.rewards.earned(planner.visits(policies, self.start))
+            return hypotheses.planned.earned(planner.visits(policies, self.start))
 
-        present = earned(self.idle.solution.choices[:, None])
+        present = earned(self._idle.solution.choices[:, None])
 
         def estimate(run: tuple[Ints, list[Query]]) -> None:
             _, leads_to, coefficients, *_ = self._posteriors(run[1])
             plans = planner.solve(
-                lambda some: hypotheses.rewards.build(coefficients[some]), len(coefficients)
+                lambda some: hypotheses.planned.build(coefficients[some]), len(coefficients)
             )
             gains = earned(first_best(plans.q, plans.error)) - present
             gains = mixture.drift.expected(gains) if mixture.drift else gains
@@ -120,7 +120,7 @@ class MixtureValuation(Valuation):
     def _runs(
         self, queries: Sequence[Query], prune: bool = False
     ) -> list[tuple[Ints, list[Query]]]:
-        mdp, basis = self.belief.mdp, self.hypotheses.rewards.flat_basis
+        mdp, basis = self.belief.mdp, self.hypotheses.planned.flat_basis
 
         def most_answers(total: int) -> int:
             if not prune:
@@ -162,9 +162,9 @@ class MixtureValuation(Valuation):
         np.maximum.at(chance, posteriors.leads_to, posteriors.chances)
         return Bracket(
             self.belief.mdp.planner,
-            lambda columns: self.hypotheses.rewards.build(posteriors.coefficients[columns]),
+            lambda columns: self.hypotheses.planned.build(posteriors.coefficients[columns]),
             self.start,
-            self.idle.solution.plans.values[:, 0],
+            self._idle.solution.plans.values[:, 0],
             self.slack / 8 * (1 + 1 / (posteriors.chances.shape[1] * chance)),
             self._reach,
         )
@@ -172,7 +172,7 @@ class MixtureValuation(Valuation):
     @functools.cached_property
     def _likeliest(self) -> Ints:
         """The few hypotheses that hold most of the belief, if there are such."""
-        shares = self._idle_shares
+        shares = self._idle.shares
         likeliest = np.argsort(-shares, kind="stable")[:_MOST_GUESSES]
         return likeliest[(shares[likeliest] > 1e-7) & (shares[likeliest].sum() > 0.9)]
 
@@ -181,4 +181,4 @@ class MixtureValuation(Valuation):
         """Once few hypotheses are left, their own optimal values are a good guess."""
         hypotheses = self.hypotheses
         guesses = hypotheses.plans.values[:, self._likeliest]
-        return Screen(self.belief.mdp.planner, hypotheses.rewards.flat_basis, guesses, self.start)
+        return Screen(self.belief.mdp.planner, hypotheses.planned.flat_basis, guesses, self.start)

@@ -17,6 +17,9 @@ from askwise.models.queries.base import Query
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.solution import Solution
 
+#: The shares of their answers that people who fit no hypothesis might seem to give at random.
+CARELESSNESS = (0.1, 0.4, 0.9)
+
 
 class Outcome[B](NamedTuple):
     """An answer, its probability, and the belief that it leads to."""
@@ -133,6 +136,19 @@ class BaseBelief(Immutable, ABC):
         outcomes = self.outcomes(query)
         values = np.array([outcome.belief.value(state) for outcome in outcomes])
         return np.array([outcome.chance for outcome in outcomes]), values - self.wait().value(state)
+
+    def misfit(self) -> float:
+        """The log Bayes factor for the answers being partly random, against following the model."""
+        return 0.0
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether the possibilities stand for a continuum, and only a few of them are left."""
+        return False
+
+    def widened(self) -> Self:
+        """A less certain belief, against which this one can be put to the test."""
+        return self
 
     @property
     def entropy(self) -> float:

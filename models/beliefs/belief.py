@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from askwise.inference.arrays import Floats, Seed, frozen
 from askwise.inference.bayes.loo import one_step_ahead
 from askwise.inference.bayes.weights import effective_size, entropy_terms, normalise
 from askwise.inference.planning.planner import Plans
-from askwise.models.beliefs.base import BaseBelief, Outcome
+from askwise.models.beliefs.base import CARELESSNESS, BaseBelief, Outcome
 from askwise.models.beliefs.draws import Draws
 from askwise.models.beliefs.hypotheses import Hypotheses
 from askwise.models.beliefs.mixture import Holder, Mixture
@@ -25,15 +26,19 @@ from askwise.models.queries.base import Query, checked
 from askwise.models.queries.record import Record
 from askwise.models.scores.answered import Answered
 from askwise.models.scores.observations import Folds, Observations
+from askwise.models.worlds.arrivals import carried
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import reward_set
 from askwise.models.worlds.solution import Solution
+from askwise.models.worlds.unpaid import check_terminal_rewards
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
     from askwise.models.scores.predictive import LeaveOut
+
+_FEW, _MANY = 10, 100  # Hypotheses that are left, and that there were.
 
 # Stored checkpoints hold a digest of these, so they never change.
 _FINITE = b"<class 'askwise.models.belief.Belief'>"
@@ -96,7 +101,8 @@ class Belief(BaseBelief):
     @staticmethod
     def of_sample(mdp: MDP, sample: Draws) -> "Belief":
         """The belief in which each draw is a hypothesis."""
-        return Belief(mdp, *sample.hypotheses(mdp))._replace(sample=sample)
+        rewards, user = sample.hypotheses(mdp)
+        return Belief(mdp, reward_set(mdp, rewards, drawn=True), user)._replace(sample=sample)
 
     @staticmethod
     def from_draws(
@@ -198,12 +204,18 @@ class Belief(BaseBelief):
         """Carry what has been learned to a world with other dynamics.
 
         The result has this belief's probabilities as its prior. Pass `rewards`, one for each
-        hypothesis, if the states or actions differ or if the rewards depend on the dynamics.
+        hypothesis, if the states or actions differ. What `MDP.on_entering` made is paid on entering
+        in the new world too.
         """
         old = self.hypotheses.rewards
         if rewards is None and (mdp.states, mdp.actions) != (self.mdp.states, self.mdp.actions):
             raise ValueError("the new MDP has other states or actions, so pass its rewards too")
-        new = old if rewards is None else reward_set(mdp, rewards)
+        if rewards is None:
+            new = replace(old, basis=frozen(carried(old.basis, self.mdp, mdp)))
+            if (mdp.is_terminal > self.mdp.is_terminal).any():
+                check_terminal_rewards(mdp, new.basis, "the rewards", self.sampled)
+        else:
+            new = reward_set(mdp, rewards, self.sampled)
         if len(new) != len(old):
             raise ValueError(f"expected a reward for each of {len(old)} hypotheses, not {len(new)}")
         unnamed = old.labels.numbered and not any(name in old.labels for name in new.labels)
@@ -211,7 +223,7 @@ class Belief(BaseBelief):
             new = new.take(old.labels.positions(new.labels).argsort())
         sample = self.sample
         if sample is not None and sample.source is not None:
-            source = sample.source.after(self.history) if rewards is None else None
+            source = sample.source.after(self.history) if new.basis is old.basis else None
             sample = replace(sample, source=source)
         moved = Hypotheses(mdp, replace(new, labels=old.labels), self.user)
         return self._restarted(Mixture(moved, self.mixture.log_weights), sample)
@@ -316,15 +328,15 @@ class Belief(BaseBelief):
 
     @property
     def solution(self) -> Solution:
-        return self.mixture.solution
+        return self.mixture.solution.raised(self._mean(self.hypotheses.levels))
 
     @property
     def best_plans(self) -> Plans:
         return self.hypotheses.plans
 
     def regret(self, state: Any = None) -> float:
-        best = self.mixture.best_values(self.mdp.distribution(state))
-        regret = float((best * self.mixture.shares).sum()) - self.value(state)
+        mixture, start = self.mixture, self.mdp.distribution(state)
+        regret = self._mean(mixture.best_values(start)) - mixture.value(start)
         return regret if regret > self.rounding else 0.0
 
     def losses(self, state: Any = None, plan: Solution | None = None) -> pd.Series:
@@ -338,7 +350,8 @@ class Belief(BaseBelief):
 
     def value_interval(self, prob: float = 0.9, state: Any = None) -> tuple[float, float]:
         """The central interval that holds the true value of `policy` with probability `prob`."""
-        best = self.mixture.best_values(self.mdp.distribution(state))
+        start = self.mdp.distribution(state)
+        best = self.mixture.best_values(start) + self.hypotheses.levels
         tail = (1 - checks.number("prob", prob, 0, 1)) / 2
         values = best - self.losses(state).to_numpy()
         return self._quantile(values, tail), self._quantile(values, 1 - tail)
@@ -354,14 +367,43 @@ class Belief(BaseBelief):
     @property
     def value_scale(self) -> float:
         """The largest optimal value in magnitude: the hypotheses' mean, or `policy`'s if more."""
-        typical = (self.hypotheses.scales * self.mixture.shares).sum()
-        return max(float(typical), super().value_scale)
+        typical = self._mean(self.hypotheses.scales + abs(self.hypotheses.levels))
+        return max(typical, super().value_scale)
 
     @property
     def rounding(self) -> float:
-        return (
-            float((self.hypotheses.plans.error * self.mixture.shares).sum()) + self.solution.error
-        )
+        return self._mean(self.hypotheses.plans.error) + super().rounding
+
+    # Whether to trust it
+
+    def misfit(self) -> float:
+        if not len(self.history):
+            return 0.0
+        total = self.hypotheses.total(self.history)
+        prior, possible = self.log_prior.copy(), total > -np.inf
+        if self.sampled:  # Renewed draws have seen the answers, which must be taken out again.
+            prior[possible] = self.mixture.log_weights[possible] - total[possible]
+        rivals = [prior + self.hypotheses.total(self.history, share) for share in CARELESSNESS]
+        return float(logsumexp(rivals, b=1 / len(rivals)) - logsumexp(prior + total))
+
+    @property
+    def collapsed(self) -> bool:
+        rewards = self.hypotheses.rewards
+        if self.effective_size >= _FEW or (self.sample and self.sample.source):
+            return False
+        return self.sampled or (len(rewards) >= _MANY and rewards.look_drawn)
+
+    def widened(self) -> Self:
+        """Count the answers for less, until several hypotheses are in play again."""
+        wanted = min(2 * _FEW, len(self.hypotheses.rewards) / 2)
+        if self.effective_size >= wanted:
+            return self
+        total = self.hypotheses.total(self.history, CARELESSNESS[0])
+        for heat in 0.8 ** np.arange(60):
+            wider = replace(self.mixture, log_weights=normalise(self.log_prior + heat * total)[0])
+            if effective_size(wider.shares) >= wanted:
+                break
+        return self._replace(mixture=wider)
 
     # How well it predicted
 
@@ -443,6 +485,9 @@ class Belief(BaseBelief):
         likeliest = ", ".join(f"{name!r} {chance:.3g}" for name, chance in leaders.items())
         hypotheses = counted(count, "hypothesis", "hypotheses")
         return f"{type(self).__name__}({hypotheses}, {known}; likeliest: {likeliest})"
+
+    def _mean(self, by_hypothesis: Floats) -> float:
+        return float((by_hypothesis * self.mixture.shares).sum())
 
     def _held_out(self, folds: Folds | None) -> Floats:
         groups = folds.numbers if folds else None

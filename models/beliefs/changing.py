@@ -8,12 +8,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
+from scipy.special import logsumexp
 
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains import passes
 from askwise.inference.chains.edges import list_edges
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.tracking import track
+from askwise.models.beliefs.base import CARELESSNESS
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.draws import Draws
 from askwise.models.beliefs.mixture import Drift, Mixture
@@ -65,6 +67,8 @@ class ChangingBelief(Belief):
             raise TypeError(f"only a Belief about rewards can change, not {type(belief).__name__}")
         if belief.sampled and len(belief.history):
             raise ValueError("start from draws that have seen no answers, then observe them")
+        if belief.is_time_series and len(belief.history):
+            raise ValueError("the belief is changing already: start from the one that it began as")
         hypotheses, count = belief.hypotheses, len(belief.hypotheses.rewards)
         limits.check_size("the chain", rows=len(hypotheses), columns=len(hypotheses), copies=4)
         if transition is None:
@@ -122,6 +126,21 @@ class ChangingBelief(Belief):
 
     def fingerprint(self) -> list[Any]:
         return [*super().fingerprint(), self.transition]
+
+    def misfit(self) -> float:
+        if not len(self.history):
+            return 0.0
+        # How much likelier each answer is from a person who guesses than it was forecast to be.
+        odds = np.log(self.history.guessing()) - self.one_step_terms()
+        rivals = [np.logaddexp(np.log1p(-x), np.log(x) + odds).sum() for x in CARELESSNESS]
+        return float(logsumexp(rivals, b=1 / len(rivals)))
+
+    @property
+    def collapsed(self) -> bool:
+        return False
+
+    def widened(self) -> Self:
+        return self.before_answers()
 
     def refresh(self) -> NoReturn:
         raise ValueError("a changing belief draws afresh from its prior, and needs no renewal")

@@ -206,5 +206,11 @@ def _doubt(mdp: MDP, query: Any, row: Any, draws: int, seed: tuple[int, int]) ->
         return Doubt(counts, rows, checks.finite_array("rewards", list(counts)), None, draws, seed)
     states, actions = mdp.pair_positions([query.state], [query.action])
     counts = dict(sorted(listed, key=lambda item: mdp.state_labels.position(item[0])))
+    leaving = sum(count for state, count in counts.items() if state != query.state)
+    if mdp.discount == 1 and query.state in counts and leaving <= 1:
+        raise ValueError(
+            f"at discount 1, {query} would loop for infinitely many steps on average; the counts "
+            "of its other outcomes must add up to more than 1"
+        )
     successors = mdp.state_labels.positions(counts)
     return Doubt(counts, states * mdp.n_actions + actions, None, successors, draws, seed)

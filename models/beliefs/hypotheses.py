@@ -27,31 +27,41 @@ class Hypotheses:
 
     A case is one of K rewards with one rationality. Usually J = K. A grid of G rationalities
     gives J = G * K cases, with the rewards varying fastest.
+
+    Attributes
+    ----------
+    planned, levels
+        The rewards as `plans` has them, and what must be added to each one's values.
     """
 
     def __init__(self, mdp: MDP, rewards: RewardSet, user: Boltzmann) -> None:
         self.mdp, self.rewards, self.user = mdp, rewards, check_user(user)
         self.grid = user.rationality if isinstance(user.rationality, Grid) else None
         self.shape = (len(self.grid.values) if self.grid else 1, len(rewards))
+        self._check_table(answers=mdp.n_actions)
         self.rationality = self._per_case(
             "rationality", self.grid.values[:, None] if self.grid else user.rationality
         )
         self.lapse = self._per_case("lapse", user.lapse)
-        self.plans = mdp.planner.solve(rewards.columns, len(rewards))
+        self.planned, self.levels = rewards.centred(mdp)
+        self.plans = mdp.planner.solve(self.planned.columns, len(rewards))
         # The largest optimal value under each reward, in magnitude.
         self.scales = np.maximum(self.plans.values.max(axis=0), -self.plans.values.min(axis=0))
         self._own_plans = self._soft_plans() if user.backup == "soft" else self.plans
         # Rounding must not decide between options that are equally good.
         optimal = np.isinf(self.rationality)
-        self._tie = 2 * self._spread(self._own_plans.error) * optimal if optimal.any() else None
+        error = self._spread(self._own_plans.error) + self._spread(np.spacing(abs(self.levels)))
+        self._tie = 2 * error * optimal if optimal.any() else None
 
     def __len__(self) -> int:
         return len(self.rationality)
 
     def q(self, states: Ints) -> Floats:
-        return self._spread(self._own_plans.q[states])
+        q = self._spread(self._own_plans.q[states])
+        return q if self.planned is self.rewards else q + self._spread(self.levels)
 
     def reward(self, states: Ints, actions: Ints) -> Floats:
+        self._check_table(steps=states.size)
         return self._spread(self.rewards.at(states, actions))
 
     def choose(self, utilities: Floats, available: Mask | None = None) -> Floats:
@@ -80,6 +90,8 @@ class Hypotheses:
         kept, cases = copy.copy(self), self.cases(rewards)
         kept.rewards, kept.shape = self.rewards.take(rewards), (self.shape[0], len(rewards))
         kept.rationality, kept.lapse = self.rationality[cases], self.lapse[cases]
+        kept.planned = kept.rewards if self.planned is self.rewards else self.planned.take(rewards)
+        kept.levels = self.levels[rewards]
         kept.plans, kept.scales = self.plans.take(rewards), self.scales[rewards]
         hard = self._own_plans is self.plans
         kept._own_plans = kept.plans if hard else self._own_plans.take(cases)
@@ -88,6 +100,7 @@ class Hypotheses:
 
     def log_likelihood(self, queries: Sequence[Query]) -> Floats:
         """Log-probabilities (queries, answers, J) for one of the runs that `batches` gives."""
+        self._check_table(answers=len(queries[0].answers(self.mdp)))
         return np.asarray(type(queries[0]).log_likelihood(queries, self), float)
 
     def runs(self, queries: Sequence[Query]) -> Iterator[tuple[Ints, list[Query]]]:
@@ -137,11 +150,16 @@ class Hypotheses:
             table[numbers] = rows
         return steps, table
 
-    def total(self, record: Record) -> Floats:
-        """The log-likelihood (J,) of a whole record."""
+    def total(self, record: Record, careless: float = 0.0) -> Floats:
+        """The log-likelihood (J,) of a whole record, if a share of the answers is `careless`."""
         steps, pieces = self.terms(record)
         counts, total = np.bincount(steps).astype(float), np.zeros(len(self))
+        if careless:
+            guesses = np.empty(len(counts))
+            guesses[steps] = careless * record.guessing()
         for numbers, rows in pieces:
+            if careless:
+                rows = np.log((1 - careless) * np.exp(rows) + guesses[numbers, None])
             total += np.einsum("n,nj->j", counts[numbers], rows)
         return total
 
@@ -166,6 +184,10 @@ class Hypotheses:
 
         return bisect.bisect_left(range(len(record)), True, key=ruled_out)
 
+    def _check_table(self, **sides: int) -> None:
+        cases = {"rationalities": self.shape[0], "hypotheses": self.shape[1]}
+        limits.check_size("weighing one question", **sides, **cases, copies=4)
+
     def _per_case(self, name: str, value: Floats | float) -> Floats:
         if is_symbolic(value):
             raise TypeError(
@@ -189,7 +211,7 @@ class Hypotheses:
         check_belief_size(self.mdp, len(self))
         reward_of, optimal = np.arange(len(self)) % len(self.rewards), np.isinf(self.rationality)
         plans = self.mdp.planner.solve(
-            lambda cases: self.rewards.columns(reward_of[cases]),
+            lambda cases: self.planned.columns(reward_of[cases]),
             len(self),
             np.where(optimal, 1.0, self.rationality),
         )

@@ -65,8 +65,7 @@ class Mixture:
     @functools.cached_property
     def mean(self) -> Floats:
         """The mean reward, as one column."""
-        rewards = self.hypotheses.rewards
-        return rewards.build(rewards.coefficients(self.shares[None]))
+        return self.hypotheses.rewards.mean(self.shares)
 
     @property
     def sd(self) -> Floats:
@@ -79,9 +78,16 @@ class Mixture:
 
     @functools.cached_property
     def solution(self) -> Solution:
-        """The plan for the mean reward, which is the best plan in expectation."""
-        mdp = self.hypotheses.mdp
-        return Solution(mdp, mdp.planner.solve(lambda _: self.mean, 1))
+        """The plan for the mean reward, which is the best plan in expectation.
+
+        Here and below, values leave out the hypotheses' `levels`.
+        """
+        mdp, planned = self.hypotheses.mdp, self.hypotheses.planned
+        mean = planned.mean(self.shares)
+        return Solution(mdp, mdp.planner.solve(lambda _: mean, 1))
+
+    def value(self, start: Floats) -> float:
+        return float(np.einsum("s,s->", start, self.solution.plans.values[:, 0]))
 
     def best_values(self, start: Floats) -> Floats:
         """Each reward's optimal value (K,), touching only the states that `start` uses."""
@@ -93,7 +99,7 @@ class Mixture:
         """What a policy (S,) loses under each reward."""
         hypotheses = self.hypotheses
         visits = hypotheses.mdp.planner.visits(choices[:, None], start)
-        losses = self.best_values(start) - hypotheses.rewards.earned(visits)[0]
+        losses = self.best_values(start) - hypotheses.planned.earned(visits)[0]
         losses[losses < 1e-10 * hypotheses.scales + 2 * hypotheses.plans.error] = 0
         return losses
 

@@ -11,7 +11,8 @@ from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.edges import Edges, Transition, list_edges
 from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.inference.chains.stationary import stationary
-from askwise.models.inputs.checks import check_totals, distributions
+from askwise.models.inputs.checks import distributions
+from askwise.models.inputs.rounding import check_totals
 
 #: Past this many histories, listing the possible moves beats multiplying by a matrix of zeros.
 _LARGEST_DENSE = 100
@@ -39,7 +40,7 @@ def _sparse_distributions(transition: Any) -> sparse.csr_array:
     if not (matrix.data >= 0).all():
         raise ValueError("transition has a probability that is negative or NaN")
     totals = matrix.sum(axis=1)
-    check_totals(totals, lambda row: f"transition row {row}")
+    check_totals(matrix, lambda row: f"transition row {row}")
     matrix.data /= np.repeat(totals, np.diff(matrix.indptr))
     return matrix
 

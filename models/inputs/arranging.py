@@ -86,6 +86,8 @@ def rows_of(values: Any) -> Any:
     """The entries along the first axis. Those of a DataFrame are Series."""
     if isinstance(values, pd.DataFrame):
         return [row for _, row in values.iterrows()]
+    if sparse.issparse(values):
+        return values.toarray()
     if hasattr(values, "__array__"):
         return np.asarray(values)
     return list(values.values() if isinstance(values, Mapping) else values)
@@ -93,7 +95,7 @@ def rows_of(values: Any) -> Any:
 
 def depth(values: Any) -> int:
     """The number of axes, also of nested dicts."""
-    if isinstance(values, Mapping | list | tuple):
+    if isinstance(values, Mapping | list | tuple) and not sparse.issparse(values):
         rows = rows_of(values)
         return 1 + max(map(depth, rows if isinstance(values, Mapping) else rows[:1]), default=0)
     return getattr(values, "ndim", 0)

@@ -1,19 +1,19 @@
 """Checks on the numbers that users hand in."""
 
 import numbers
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from askwise.inference.arrays import Floats
-
-#: How far a distribution's total may lie from 1 and still be put down to rounding.
-ROUNDING = 0.0101
+from askwise.models.inputs.rounding import check_totals
 
 
 def float_array(name: str, values: Any, copy: bool | None = True) -> Floats:
     """Convert `values` to a C-contiguous float array."""
+    if sparse.issparse(values):
+        values = values.toarray()
     try:
         return np.array(values, dtype=np.float64, order="C", copy=copy)
     except (TypeError, ValueError) as error:
@@ -46,15 +46,8 @@ def distributions(name: str, values: Any) -> Floats:
         where = ", ".join(map(str, np.unravel_index(row, totals.shape)[:-1]))
         return f"{name} row {where}" if where else name
 
-    check_totals(totals.ravel(), describe)
+    check_totals(array.reshape(totals.size, array.shape[-1]), describe)
     return array / totals
-
-
-def check_totals(totals: Floats, describe: Callable[[int], str]) -> None:
-    """Refuse the first total that is not 1, naming it by ``describe(position)``."""
-    if (wrong := abs(totals - 1) > ROUNDING).any():
-        row = int(wrong.argmax())
-        raise ValueError(f"the probabilities of {describe(row)} sum to {totals[row]:g}, not 1")
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

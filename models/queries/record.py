@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from askwise.inference.arrays import Ints
+from askwise.inference.arrays import Floats, Ints
 from askwise.models.inputs import limits
 from askwise.models.queries.action import ActionQuery
 from askwise.models.queries.base import Query, checked
@@ -71,6 +71,11 @@ class Record:
         """The query and answer at one step."""
         query = self.queries[self.asked[step]]
         return query, query.answers(self.mdp)[self.given[step]]
+
+    def guessing(self) -> Floats:
+        """The chance (n,) of each answer from a person who picks at random."""
+        options = [len(query.answers_on_offer(self.mdp)) for query in self.queries]
+        return 1 / np.array(options, float)[self.asked]
 
     def impossible(self, step: int) -> ValueError:
         """The error for the answer after which no hypothesis is left."""

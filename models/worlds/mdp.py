@@ -16,6 +16,7 @@ from askwise.models.inputs import checks, limits, subsets
 from askwise.models.inputs.arranging import arrange, depth, names_along, paired
 from askwise.models.inputs.immutable import Immutable
 from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.rounding import check_totals
 from askwise.models.worlds.layout import Layout
 
 # Past this, the length of an episode may bound the values better than the discount does.
@@ -28,8 +29,8 @@ class MDP(Immutable):
     Parameters
     ----------
     transitions
-        Dense ``(S, A, S)``, or SciPy sparse ``(S * A, S)`` with row ``s * A + a``. Rows within
-        0.01 of summing to 1 are rescaled.
+        Dense ``(S, A, S)``, or SciPy sparse ``(S * A, S)`` with row ``s * A + a``. A row that
+        misses 1 only by the rounding of its digits is rescaled.
     discount
         From 0 to 1. It may be 1 only if every policy reaches a terminal state.
     start
@@ -133,6 +134,11 @@ class MDP(Immutable):
     def is_terminal(self) -> Mask:
         """An ``(S,)`` mask of the terminal states."""
         return frozen(~self.allowed.any(axis=1))
+
+    @functools.cached_property
+    def endless(self) -> bool:
+        """Whether no episode ever ends, so that adding a constant to a reward changes no plan."""
+        return not self.is_terminal[self.transitions.indices].any()
 
     @property
     def terminal(self) -> tuple[Any, ...]:
@@ -262,7 +268,8 @@ class MDP(Immutable):
         rows.sum_duplicates()
         rows.eliminate_zeros()
         totals = rows.sum(axis=1)
-        checks.check_totals(np.where(used, totals, 1), describe)
+        places = np.flatnonzero(used)
+        check_totals(rows if used.all() else rows[places], lambda row: describe(int(places[row])))
         rows.data /= np.repeat(totals, np.diff(rows.indptr))
         for array in rows.data, rows.indices, rows.indptr:
             frozen(array)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from askwise.models.inputs import checks, limits
 from askwise.models.inputs.arranging import arrange, depth, names_along, rows_of
 from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.unpaid import check_terminal_rewards
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,10 @@ class RewardSet:
         """One reward column for each row of `coefficients` (n, d)."""
         return product(self.flat_basis, coefficients.T)
 
+    def mean(self, shares: Floats) -> Floats:
+        """The column for one weighted sum of the rewards."""
+        return self.build(self.coefficients(shares[None]))
+
     def take(self, kept: Ints) -> "RewardSet":
         """Keep some of the hypotheses."""
         labels = Labels("hypothesis", len(kept), [self.labels[k] for k in kept])
@@ -99,6 +104,21 @@ class RewardSet:
         """No reward is larger in magnitude."""
         extremes = np.maximum(self.flat_basis.max(axis=0), -self.flat_basis.min(axis=0))
         return float((extremes if self.weights is None else abs(self.weights) @ extremes).max())
+
+    def centred(self, mdp: MDP) -> tuple["RewardSet", Floats]:
+        """Take out any constant that would use up the digits, and give what it is worth (K,)."""
+        if mdp.endless and mdp.discount < 1:
+            low, high = self.flat_basis.min(axis=0), self.flat_basis.max(axis=0)
+            if (level := np.where(abs(low) / 100 > high - low, low, 0.0)).any():
+                worth = self._combine(level[None])[0] / (1 - mdp.discount)
+                return replace(self, basis=frozen(self.basis - level)), worth
+        return self, np.zeros(len(self))
+
+    @property
+    def look_drawn(self) -> bool:
+        """Whether they seem to sample a continuum: unnamed, or with a number that never repeats."""
+        numbers = self.flat_basis[:64] if self.weights is None else self.weights.T
+        return self.labels.numbered or bool(np.diff(np.sort(numbers)).all(axis=1).any())
 
     def at(self, states: Ints, actions: Ints) -> Floats:
         """Every hypothesis's reward for some pairs, as ``(*states.shape, K)``."""
@@ -117,8 +137,8 @@ class RewardSet:
         return combined.reshape(*totals.shape[:-1], -1)
 
 
-def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
-    """Check and copy any of the forms in which `Belief` takes rewards."""
+def reward_set(mdp: MDP, rewards: Any, drawn: bool = False) -> RewardSet:
+    """Check and copy any of the forms in which `Belief` takes rewards, or `drawn` ones."""
     if isinstance(rewards, RewardSet):
         return rewards
     if isinstance(rewards, Linear):
@@ -133,9 +153,11 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
         labels, entries = _by_hypothesis(mdp, rewards)
         entries = np.asarray(rewards) if isinstance(rewards, pd.DataFrame) else entries
     if isinstance(entries, np.ndarray):
-        table = checks.finite_array("rewards", entries, copy=None)
+        table = checks.float_array("rewards", entries, copy=None)
         check_shape(mdp, "rewards", table.shape, leading="K")
+        table = _finite("rewards", table, mdp.allowed if table.ndim == 3 else True)
         table = table.reshape(len(table), mdp.n_states, -1)
+        check_terminal_rewards(mdp, np.moveaxis(table, 0, -1), "the rewards", free=drawn)
     else:
         each = [
             one_reward(mdp, entry, f"the reward of hypothesis {label!r}")
@@ -145,11 +167,22 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
     return RewardSet(labels, frozen(np.moveaxis(table, 0, -1).copy()))
 
 
-def one_reward(mdp: MDP, reward: Any, name: str = "reward") -> Floats:
+def one_reward(mdp: MDP, reward: Any, name: str = "reward", free: bool = False) -> Floats:
     """Check and copy one reward as ``(S, 1)`` or ``(S, A)``. Labelled input is aligned."""
-    array = checks.finite_array(name, arrange(name, reward, mdp.axes, missing=0.0))
+    array = checks.float_array(name, arrange(name, reward, mdp.axes, missing=0.0))
     check_shape(mdp, name, array.shape)
+    array = _finite(name, array, mdp.allowed if array.ndim == 2 else True)
+    check_terminal_rewards(mdp, array, name, free)
     return array.reshape(mdp.n_states, -1)
+
+
+def _finite(name: str, table: Floats, allowed: Any) -> Floats:
+    """Refuse NaN and infinity, except as a way to say that an action does not exist."""
+    if (finite := np.isfinite(table)).all():
+        return table
+    if (np.isneginf(table) & allowed).any():
+        raise ValueError(f"{name} must be finite; to forbid an action, pass allowed= to the MDP")
+    return checks.finite_array(name, np.where(finite | allowed, table, 0.0))
 
 
 def _linear(mdp: MDP, rewards: Linear) -> RewardSet:
@@ -171,13 +204,15 @@ def _linear(mdp: MDP, rewards: Linear) -> RewardSet:
         named = Labels("feature", len(names), names)
         features = arrange("features", features, [*[None] * len(axes), named], missing=0.0)
         weights = arrange("weights", weights, [None, named], missing=0.0)
-    features = checks.finite_array("features", features)
+    features = checks.float_array("features", features)
     weights = checks.finite_array("weights", weights if framed else rows_of(weights))
     check_shape(mdp, "features", features.shape, trailing="d")
+    features = _finite("features", features, mdp.allowed[..., None] if features.ndim > 2 else True)
     count = features.shape[-1]
     if weights.shape[1:] != (count,):
         raise ValueError(f"weights must have shape (K, {count}), but has shape {weights.shape}")
     basis = frozen(features.reshape(mdp.n_states, -1, count))
+    check_terminal_rewards(mdp, basis[..., weights.any(axis=0)], "the features")
     return RewardSet(labels, basis, frozen(weights), Labels("feature", count, names))
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.planning.planner import Plans
 from askwise.models.inputs import checks
+from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.mdp import MDP
-from askwise.models.worlds.rewards import one_reward
+from askwise.models.worlds.rewards import RewardSet, one_reward
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,10 +53,22 @@ class Solution:
 
     def on(self, mdp: MDP) -> Ints:
         """`choices` in an MDP that has the same labels, in any order."""
-        if (mdp.states, mdp.actions) == (self.mdp.states, self.mdp.actions):
-            return self.choices
-        actions = mdp.action_labels.positions(self.mdp.actions)
-        return actions[self.choices[self.mdp.state_labels.positions(mdp.states)]]
+        choices = self.choices
+        if (mdp.states, mdp.actions) != (self.mdp.states, self.mdp.actions):
+            actions = mdp.action_labels.positions(self.mdp.actions)
+            choices = actions[choices[self.mdp.state_labels.positions(mdp.states)]]
+        if not (mdp.allowed[range(mdp.n_states), choices] | mdp.is_terminal).all():
+            raise ValueError("the plan takes an action that this world does not allow")
+        return choices
+
+    def raised(self, level: float) -> "Solution":
+        """The same plan, with a constant added to each value."""
+        if not level:
+            return self
+        values, q, error = self.plans
+        values = values + level * ~self.mdp.is_terminal[:, None]
+        plans = Plans(values, q + level, error + 2 * np.spacing(abs(level)))
+        return Solution(self.mdp, plans, self.choices)
 
     def route(self, state: Any = None, steps: int = 100) -> list[tuple[Any, Any]]:
         """The (state, action) pairs that the policy follows if the likeliest outcome always occurs.
@@ -95,8 +108,9 @@ def solve(mdp: MDP, reward: Any, soft: float | None = None) -> Solution:
     soft
         A rationality, to plan with the soft (log-sum-exp) backup.
     """
-    column = one_reward(mdp, reward).reshape(-1, 1)
+    rewards = RewardSet(Labels("hypothesis", 1), one_reward(mdp, reward)[..., None])
+    rewards, [level] = rewards.centred(mdp)
     if soft is not None and checks.number("soft", soft, 0) == 0:
         raise ValueError("the soft backup needs a rationality above 0")
     rationality = None if soft in (None, np.inf) else np.array([soft], float)
-    return Solution(mdp, mdp.planner.solve(lambda _: column, 1, rationality))
+    return Solution(mdp, mdp.planner.solve(rewards.columns, 1, rationality)).raised(level)

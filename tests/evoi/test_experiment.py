@@ -1,7 +1,10 @@
+import json
 import os
+import shutil
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
+from pathlib import Path
 
 import distributed
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 
 import askwise as aw
 from askwise.evoi.workers import run_tasks
+from fixtures.experiments import EXPERIMENTS
 from oracles import random_world
 
 WORLD = random_world(5, states=6, hypotheses=6, rationality=1.0)
@@ -170,3 +174,13 @@ def test_dask_workers_each_receive_the_problem_once(cluster, tmp_path):
     assert dict(results) == {power: 10**power for power in range(40)}
     arrivals = (tmp_path / "arrivals").read_text().split()
     assert len(arrivals) == len(set(arrivals)) <= 2
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_checkpoints_of_the_first_release_open_whole(name, tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures" / "version-1"
+    belief, options = EXPERIMENTS[name]()
+    table = aw.simulate(belief, checkpoint=shutil.copy(stored / f"{name}.db", tmp_path), **options)
+    # The times would differ if any trial had been run again.
+    for column, values in json.loads((stored / "losses.json").read_text())[name].items():
+        np.testing.assert_allclose(table[column], values, rtol=1e-12)

@@ -22,12 +22,18 @@ from askwise.conversation import Conversation
 from askwise.evoi.interview import Interview
 from askwise.evoi.person import SimulatedPerson
 from askwise.evoi.strategies import resolve
+from askwise.evoi.vigilance import COLLAPSED, MISFIT
 from askwise.files.events import saved_form
 from askwise.files.journal import default_path
 from askwise.files.problem import Problem
 from askwise.files.text import blaming, tidy
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs.words import counted
+
+_WARNINGS = {
+    MISFIT: "the answers fit none of the hypotheses, so what you want may be missing from them.",
+    COLLAPSED: "only a few of the draws are left, and what you want may lie between them.",
+}
 
 
 @announcing_compilation()
@@ -122,6 +128,9 @@ def _conclude(dialogue: Dialogue, reason: str) -> None:
         f"Finished after {counted(len(interview.answered), 'answer')}, as {reason}. "
         f"The expected loss went from {number(first)} to {number(last)}."
     )
+    if interview.warning:
+        why = _WARNINGS[interview.warning]
+        screen.print(f"Do not rely on this plan or its expected loss: {why}", style="yellow")
     if person:
         held = person.hypothesis
         who = f"held hypothesis {held}" if isinstance(held, int) else f'was "{held}"'
@@ -142,6 +151,7 @@ def _result(
             for step in interview.steps
         ],
         "stop_reason": reason,
+        "warning": interview.warning,
         **belief_json(belief, state),
         "route": [{"state": str(s), "action": str(a)} for s, a in belief.solution.route(state)],
         "file": path and str(path),

@@ -16,6 +16,7 @@ from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.models.domains.grid import gridworld, terrain_features
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.rounding import unexplained
 from askwise.models.worlds.gym import gymnasium_reward, make_environment
 from askwise.models.worlds.mdp import MDP
 
@@ -122,8 +123,9 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     pairs, shape = state * len(actions) + action, (len(states), len(actions))
     live = np.ones(len(states), bool)
     live[states.positions(ends)] = False
+    transitions = sparse.csr_array((chances, (pairs, successor)), (np.prod(shape), len(states)))
     totals = np.bincount(pairs, chances)[pairs]
-    if (wrong := live[state] & (abs(totals - 1) > checks.ROUNDING)).any():
+    if (wrong := live[state] & unexplained(transitions)[pairs]).any():
         row = int(wrong.argmax())
         raise table.error(
             row,
@@ -135,7 +137,6 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     listed[state, action] = True
     if not settings.restrict_actions:
         _check_complete(table, ~listed & live[:, None], states, actions)
-    transitions = sparse.csr_array((chances, (pairs, successor)), (listed.size, len(states)))
     with blaming(path):
         start = _start(settings.start, states) if settings.start else None
         return MDP(transitions, settings.discount, start, states, actions, ~live, listed)
