@@ -119,6 +119,14 @@ def double_well(states, noise=0.01):
     return transition, softmax(np.cumsum([0, *np.log(up[:-1] / down[1:])]))
 
 
+def conformists(people=20, noise=0.01):
+    """One person at a time joins the majority, or now and then tosses a coin: how many say yes."""
+    count = np.arange(people + 1)
+    yes = np.choose(np.sign(2 * count - people) + 1, [noise / 2, 0.5, 1 - noise / 2])
+    up, down = (1 - count / people) * yes, count / people * (1 - yes)
+    return np.diag(up[:-1], 1) + np.diag(down[1:], -1) + np.diag(1 - up - down)
+
+
 #: One state's share underflows, and the evidence then returns to it.
 UNDERFLOW = {"initial": [1, 0], "transition": [[0.99, 0.01], [0, 1]]}
 UNDERFLOW_EMISSION = [[0.9, 0.1], [0.1, 0.9]]

@@ -18,6 +18,7 @@ from askwise.inference.kernels.compiled import kernel, subroutine
 
 #: Most fits have no more states than this. They get kernels that keep them all in one register.
 FEW_STATES = 4
+_ROUNDING = 1e-5  # as in the log-probability
 
 
 @functools.cache
@@ -43,6 +44,8 @@ def kernels(few: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
     ) -> Gradients:
         """Differentiate ``cotangent @ terms``, given that cotangent and then the `Trace`."""
         spans, cotangent = _spans(initial, transitions, lengths, len(table)), given[0]
+        if len(cotangent) != len(table):
+            raise ValueError("the cotangent needs one entry per step")
         # A term is the difference between the log-likelihoods of two successive prefixes.
         weights, trace, evidence = np.empty(len(table)), Trace(*given[1:]), _as_evidence(table)
         for first, stop in spans:
@@ -61,9 +64,9 @@ def kernels(few: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
 def _spans(initial: Floats, transitions: Floats, lengths: Ints, steps: int) -> Ints:
     """Check the shapes, on which the kernels rely, and find where each sequence lies."""
     states = len(initial)
-    if transitions.shape[1] != states or transitions.shape[2] != states:
+    if not transitions.shape[1] == transitions.shape[2] == states > 0:
         raise ValueError("initial and transition disagree about the number of states")
-    if len(transitions) != 1 and len(transitions) < steps - 1:
+    if len(transitions) != 1 and len(transitions) != steps - 1:
         raise ValueError("a transition that varies with time needs one matrix per move")
     spans = np.empty((len(lengths), 2), np.intp)
     end = 0
@@ -71,10 +74,12 @@ def _spans(initial: Floats, transitions: Floats, lengths: Ints, steps: int) -> I
         if lengths[sequence] < 1:
             raise ValueError("a sequence needs at least one step")
         spans[sequence, 0] = end
-        end += lengths[sequence]
+        end += min(lengths[sequence], steps + 1)  # A sum must not wrap around.
         spans[sequence, 1] = end
     if end != steps:
-        raise ValueError("lengths do not add up to the number of observations")
+        raise ValueError(
+            "the data have another number of steps than lengths, shape or dims say: change both"
+        )
     return spans
 
 
@@ -83,9 +88,24 @@ def _as_evidence(table: Floats) -> LogLikelihoods:
     return LogLikelihoods(np.ascontiguousarray(table), np.empty(0, np.intp), np.empty(0))
 
 
+@subroutine
+def _check_probabilities(rows: Floats, states: int) -> None:
+    """A walk cannot leave a state that has no moves. `rows` lie end to end."""
+    for first in range(0, len(rows), states):
+        total = 0.0
+        for chance in rows[first : first + states]:
+            total += chance if chance >= 0 else np.nan
+        if not abs(total - 1) <= _ROUNDING:
+            raise ValueError(
+                "initial and each row of transition must be probabilities that sum to 1"
+            )
+
+
 @kernel
 def walk(initial: Floats, transitions: Floats, lengths: Ints, uniforms: Floats) -> Ints:
     """Run the chain forwards, using one of `uniforms` (T,) per step."""
     spans = _spans(initial, transitions, lengths, len(uniforms))
+    _check_probabilities(initial.copy(), len(initial))
+    _check_probabilities(transitions.copy().ravel(), len(initial))
     outgoing = dense_edges(transitions.copy(), np.False_)
     return paths.walk(initial.copy(), outgoing, spans, uniforms.copy())

@@ -28,7 +28,7 @@ from askwise.inference.chains.edges import Edges, Transition, list_edges, stacke
 from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.inference.chains.markov import predict_states
 from askwise.inference.chains.scaled import Trace
-from askwise.inference.chains.shapes import checked_chain, sequence_spans
+from askwise.inference.chains.shapes import check_chances, checked_chain, sequence_spans
 from askwise.inference.kernels.threads import thread_map
 
 type Table = Floats | LogLikelihoods
@@ -62,6 +62,8 @@ class _ObservedChain:
         self.initial, self.transition = checked_chain(initial, transition, self.spans)
         if (count := len(self.initial)) != self.states:
             raise ValueError(f"the chain has {count} states, but the evidence has {self.states}")
+        if table is not self.evidence:  # A model that builds its own has checked its chain, once.
+            check_chances(self.initial, self.transition)
 
     def moves(self, *, incoming: bool) -> tuple[Floats, Edges | None]:
         """The transitions of a dense chain, or the edges of a sparse one."""

@@ -173,6 +173,8 @@ def walk(initial: Floats, outgoing: Edges, spans: Ints, uniforms: Floats) -> Int
         for step in range(first + 1, stop):
             move = step - 1 if len(probabilities) > 1 else 0
             low, high = np.intp(starts[state]), np.intp(starts[state + 1])
+            if low == high:
+                raise ValueError("the chain reached a state whose row of transition is all zero")
             chosen = low + _pick(probabilities[move, low:high], uniforms[step])
             state = path[step] = int(np.intp(neighbours[chosen]))
     return path

@@ -1,4 +1,4 @@
-"""Checks on the shapes of a chain and its sequences. The kernels check no bounds."""
+"""Checks on a chain and its sequences. The kernels check no bounds."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,6 +6,9 @@ from scipy import sparse
 
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.chains.edges import Transition
+
+#: The most that a row may sum to, rounding included. One that sums to less loses the rest.
+_LARGEST_TOTAL = 1.0101
 
 
 def sequence_spans(lengths: ArrayLike | None, steps: int | None = None) -> Ints:
@@ -15,10 +18,11 @@ def sequence_spans(lengths: ArrayLike | None, steps: int | None = None) -> Ints:
     counts = np.asarray([steps] if lengths is None else lengths)
     if counts.ndim != 1 or counts.dtype.kind not in "iu" or not len(counts) or counts.min() < 1:
         raise ValueError(f"lengths must be a list of whole numbers of at least 1, not {lengths!r}")
+    total = counts.sum(dtype=float)  # Integers could wrap around.
+    if steps is not None and total != steps:
+        raise ValueError(f"lengths add up to {total:.0f}, but there are {steps} observations")
     counts = counts.astype(np.intp)
     ends = counts.cumsum()
-    if steps is not None and ends[-1] != steps:
-        raise ValueError(f"lengths add up to {ends[-1]}, but there are {steps} observations")
     return np.column_stack([ends - counts, ends])
 
 
@@ -28,12 +32,42 @@ def checked_chain(
     """Convert a chain to floats, unless it has the wrong size or too few moves for `spans`."""
     initial = np.array(initial, dtype=float)
     transition = transition if sparse.issparse(transition) else np.asarray(transition, dtype=float)
-    shape, states, needed = transition.shape, len(initial), spans[-1, 1] - 1
+    shape, states = transition.shape, initial.size
     if initial.ndim != 1 or len(shape) not in (2, 3) or shape[-2:] != (states, states):
         raise ValueError(f"initial has shape {initial.shape}, but transition has shape {shape}")
-    if len(shape) == 3 and (shape[0] < needed or (len(spans) > 1 and shape[0] > needed + 1)):
+    if len(shape) == 3:
+        check_moves(shape[0], spans)
+    return initial, transition
+
+
+def check_chances(initial: Floats, transition: Transition) -> None:
+    """Refuse what cannot be probabilities, such as logs, counts or a matrix on its side."""
+    states = len(initial)
+    rows = (
+        transition.reshape(-1, states)
+        if isinstance(transition, np.ndarray)
+        else checked_sparse(transition)
+    )
+    totals = np.append(rows @ np.ones(states), initial.sum())
+    if (initial < 0).any() or (rows < 0).sum() or not totals.max() <= _LARGEST_TOTAL:
+        raise ValueError("initial and each row of transition must be probabilities that sum to 1")
+
+
+def check_moves(moves: int, spans: Ints) -> None:
+    """Refuse a transition that varies with time, unless it has the moves for these sequences."""
+    needed = spans[-1, 1] - 1
+    if moves < needed or (len(spans) > 1 and moves > needed + 1):
         raise ValueError(
-            f"transition varies with time and holds {shape[0]} moves, but {needed + 1} steps need "
+            f"transition varies with time and holds {moves} moves, but {needed + 1} steps need "
             f"{needed}" + (": sequences are counted end to end" if len(spans) > 1 else "")
         )
-    return initial, transition
+
+
+def checked_sparse(transition: sparse.sparray) -> sparse.csr_array:
+    """Copy a sparse matrix, merging repeated entries. SciPy itself trusts the indices in one."""
+    matrix = transition.copy()
+    if hasattr(matrix, "check_format"):
+        matrix.check_format()
+    matrix = sparse.csr_array(matrix, dtype=float)
+    matrix.sum_duplicates()
+    return matrix

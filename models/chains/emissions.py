@@ -1,5 +1,7 @@
 """What a hidden state emits: each kind turns observations into log-likelihoods, and draws them."""
 
+import math
+import pickle
 from collections.abc import Hashable, Iterable
 from typing import Any, Protocol
 
@@ -10,7 +12,8 @@ from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.models.chains import families
 from askwise.models.chains.naming import labels_of
-from askwise.models.inputs.arranging import arrange, depth, names_along
+from askwise.models.inputs import limits
+from askwise.models.inputs.arranging import arrange, names_along
 from askwise.models.inputs.checks import distributions
 from askwise.models.inputs.labels import Labels
 
@@ -99,7 +102,17 @@ class Categorical:
         return self.symbols.index.to_numpy()[drawn]
 
 
-class Batched:
+class _OfSciPy:
+    """An emission that holds SciPy distributions, which need care when they are copied."""
+
+    def __getstate__(self) -> bytes:
+        return families.pickled(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        self.__dict__ = pickle.loads(state)
+
+
+class Batched(_OfSciPy):
     """One SciPy distribution whose parameters have a leading axis of states.
 
     Any further axes are independent components of a vector observation.
@@ -108,7 +121,7 @@ class Batched:
     def __init__(self, distribution: Any, states: Labels) -> None:
         if families.is_multivariate(distribution):
             raise ValueError("give a multivariate emission as a list, with one per state")
-        self.components = _components([distribution], skipped=1)
+        self.components = _components([distribution], axis=1)
         if self.components and not states.numbered and set(self.components) == set(states):
             raise ValueError("a parameter has the labels of the states on its axis of components")
         self.distribution = distribution = families.detach(distribution, [states, self.components])
@@ -137,6 +150,7 @@ class Batched:
         return LogLikelihoods.of(self._table(as_numbers(values)))
 
     def _table(self, values: Floats) -> Floats:
+        limits.check_size("the log-likelihoods", values=values.size, states=self._batch[0])
         logs = families.log_density(self.distribution, values[:, None])
         logs = np.where(np.isnan(values)[:, None], 0.0, logs)
         return logs.sum(axis=tuple(range(2, logs.ndim))) if self.shape else logs
@@ -144,17 +158,18 @@ class Batched:
     def sample(self, path: Ints, rng: np.random.Generator) -> np.ndarray:
         # SciPy draws for every state at once, so the nth visit to a state takes the nth row.
         visit = pd.Series(path).groupby(path).cumcount().to_numpy()
+        limits.check_size("the draws", visits=visit.max() + 1, parameters=math.prod(self._batch))
         pool = families.draw(self.distribution, visit.max() + 1, rng)
         return pool.reshape(-1, *self._batch)[visit, path]
 
 
-class PerState:
+class PerState(_OfSciPy):
     """A SciPy distribution for each state. They may be multivariate, and of different families."""
 
     def __init__(self, members: list[Any], states: Labels) -> None:
         if len(members) != len(states) or not all(map(families.is_distribution, members)):
             raise ValueError(f"emission must list {len(states)} SciPy distributions, one per state")
-        self.components = _components(members, skipped=0)
+        self.components = _components(members, axis=0)
         self.members = [families.detach(member, [self.components]) for member in members]
         shapes = {families.observation_shape(member) for member in self.members}
         if len(shapes) > 1:
@@ -165,6 +180,7 @@ class PerState:
         return ", ".join(dict.fromkeys(map(families.name, self.members)))
 
     def evidence(self, values: np.ndarray) -> LogLikelihoods:
+        limits.check_size("the log-likelihoods", steps=len(values), states=len(self.members))
         values = as_numbers(values)
         columns = [families.marginal_log_density(member, values) for member in self.members]
         return LogLikelihoods.of(np.column_stack(columns))
@@ -202,12 +218,7 @@ class Precomputed:
         raise ValueError("this HMM has no emission, so it cannot draw observations")
 
 
-def _components(members: list[Any], skipped: int) -> Labels | None:
-    """The labels that parameters carry on the first axis after those `skipped`."""
-    for member in members:
-        given = families.parameters(member)
-        for part in given:
-            axis = skipped - (max(map(depth, given)) - depth(part))
-            if 0 <= axis < depth(part) and (names := names_along(part, axis)):
-                return labels_of("component", names)
-    return None
+def _components(members: list[Any], axis: int) -> Labels | None:
+    """The labels that any parameter carries on this axis of the batch."""
+    carried = (names for member in members for names in families.batch_names(member, axis))
+    return labels_of("component", next(carried, None))

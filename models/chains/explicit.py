@@ -27,6 +27,8 @@ def explicit_model(
     seen = np.flatnonzero(~pd.isna(data.values).reshape(steps, -1).all(axis=1))
     # PyMC cannot transform a model that has initial values, so set them only if its own may fail.
     constrained = np.isneginf(emission.evidence(data.values).matrix()).any()
+    # `pm.do` can make a state any number, and compiled indexing is unchecked.
+    in_range = Assert(f"a state must be a position from 0 to {len(initial) - 1}")
 
     with pm.Model(coords={"time": np.arange(steps), "observed_time": seen}) as model:
         states: list[Any] = []
@@ -39,7 +41,8 @@ def explicit_model(
                     table = transition[step - 1] if transition.ndim > order + 1 else transition
                 odds = pt.constant(table)[tuple(past)]
                 initval = start[step] if constrained else None
-                states.append(pm.Categorical(f"state_{step}", p=odds, initval=initval))
+                state = pm.Categorical(f"state_{step}", p=odds, initval=initval)
+                states.append(in_range(state, state >= 0, state < len(initial)))
         path = pm.Deterministic("state", pt.stack(states), dims="time")
         if len(seen):
             _observe(emission, path[seen], data.values[seen])

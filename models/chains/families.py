@@ -4,14 +4,16 @@ They are the frozen univariate ones (``norm(...)``), the frozen multivariate one
 classes (``Normal(...)``).
 """
 
-import copy
+import io
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.models.inputs.arranging import Axis, arrange, depth
+from askwise.models.inputs.arranging import Axis, arrange, depth, names_along
 
 #: The multivariate families known to read a leading axis as separate observations. Others differ:
 #: `dirichlet` and `wishart` read the last.
@@ -23,43 +25,70 @@ def is_distribution(candidate: object) -> bool:
     return hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
 
 
-def parameters(distribution: Any) -> list[Any]:
-    """The arguments of a frozen univariate distribution. The other kinds keep none as given."""
-    return [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
+def parameters(distribution: Any) -> list[tuple[Any, int]]:
+    """The arguments of a frozen univariate distribution, each with its number of batch axes.
+
+    The other kinds keep none as given.
+    """
+    given = [
+        *enumerate(getattr(distribution, "args", ())),
+        *getattr(distribution, "kwds", {}).items(),
+    ]
+    trials = (0, "p") if name(distribution) == "poisson_binom" else ()  # Its last axis is no batch.
+    return [(part, depth(part) - (key in trials)) for key, part in given]
 
 
-def leading_parameters(emission: Any) -> list[Any]:
-    """The parts of an emission whose first axis is its own first axis."""
-    given = parameters(emission) if is_distribution(emission) else [emission]
-    return [part for part in given if depth(part) == max(map(depth, given))]
+def batch_names(distribution: Any, axis: int) -> list[list[Any]]:
+    """The labels that each parameter carries on an axis of the batch. Batches broadcast."""
+    given = parameters(distribution) if is_distribution(distribution) else []
+    most = max((axes for _, axes in given), default=0)
+    reaching = [(part, axis - most + axes) for part, axes in given if most - axes <= axis < most]
+    return [names for part, own in reaching if (names := names_along(part, own))]
 
 
 def detach(distribution: Any, axes: Sequence[Axis]) -> Any:
     """Copy a distribution, sharing no arrays, with labelled parameters in the order of `axes`."""
-    if given := parameters(distribution):
-        most = max(map(depth, given))
+    if not (hasattr(distribution, "rvs") or hasattr(distribution, "sample")):
+        raise ValueError(
+            f"a {name(distribution)} is not a SciPy distribution with rvs: pass no emission, and "
+            "give its log-densities as y, (time, states)"
+        )
+    if callable(distribution):
+        if getattr(distribution, "shapes", "any") not in (None, " "):
+            raise ValueError(
+                "emission needs parameters: pass poisson([3, 9]), for one, not poisson"
+            )
+        distribution = distribution()  # It needs none, as with `rv_histogram`.
+    if not (given := parameters(distribution)):
+        return pickle.loads(pickled(distribution))
+    most, count = max(own for _, own in given), len(distribution.args)
+    plain = [np.array(arrange("emission", part, axes[most - own : most])) for part, own in given]
+    keywords = dict(zip(distribution.kwds, plain[count:], strict=True))
+    return distribution.dist(*plain[:count], **keywords)
 
-        def plain(part: Any) -> np.ndarray:  # Parameters broadcast from their last axis.
-            return np.array(arrange("emission", part, axes[most - depth(part) : most]))
 
-        keywords = {key: plain(part) for key, part in distribution.kwds.items()}
-        return distribution.dist(*map(plain, distribution.args), **keywords)
+class _Pickler(cloudpickle.Pickler):
+    """Two families come back wrong from a plain pickle or copy, so they are constructed anew."""
 
-    # A deep copy of the newer Normal(...) is a StandardNormal. The memo holds a sound copy of each
-    # such object, at any depth.
-    memo: dict[int, Any] = {}
+    def reducer_override(self, part: Any) -> Any:
+        family = name(part) if is_distribution(part) and not callable(part) else None
+        if family == "Normal":  # With no arguments it would be a standard one.
+            return _construct, (family, (), {"mu": 0.0, "sigma": 1.0}), vars(part)
+        if family == "poisson_binom":  # It would read its trials as a batch.
+            return _construct, (family, part.args, part.kwds)
+        return super().reducer_override(part)
 
-    def rebuild(part: Any) -> None:
-        if isinstance(part, list | tuple):
-            for member in part:
-                rebuild(member)
-        elif is_distribution(part) and hasattr(part, "sample") and id(part) not in memo:
-            twin = memo[id(part)] = object.__new__(type(part))
-            rebuild(list(vars(part).values()))
-            vars(twin).update(copy.deepcopy(vars(part), memo))
 
-    rebuild(distribution)
-    return copy.deepcopy(distribution, memo)
+def _construct(family: str, args: Any, keywords: Any) -> Any:
+    from scipy import stats
+
+    return getattr(stats, family)(*args, **keywords)
+
+
+def pickled(holder: Any) -> bytes:
+    """Pickle anything that holds distributions, at any depth."""
+    _Pickler(stream := io.BytesIO()).dump(holder)
+    return stream.getvalue()
 
 
 def is_multivariate(distribution: Any) -> bool:
@@ -82,14 +111,12 @@ def is_discrete(distribution: Any) -> bool:
 
 def batch_shape(distribution: Any) -> tuple[int, ...]:
     """The shape of a univariate distribution's parameters, which must be valid."""
-    if callable(distribution):
-        raise ValueError("emission needs parameters: pass poisson([3, 9]), for one, not poisson")
     with np.errstate(invalid="ignore"):
         lowest, _ = distribution.support()
     given = parameters(distribution)
-    if np.isnan(lowest).any() or any(np.isnan(values).any() for values in given):
+    if np.isnan(lowest).any() or any(np.isnan(values).any() for values, _ in given):
         raise ValueError(f"the {name(distribution)} emission has invalid parameters")
-    return np.broadcast_shapes(np.shape(lowest), *map(np.shape, given))
+    return np.broadcast_shapes(np.shape(lowest), *(np.shape(part)[:axes] for part, axes in given))
 
 
 def observation_shape(distribution: Any) -> tuple[int, ...]:

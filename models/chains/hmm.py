@@ -1,5 +1,6 @@
 """A hidden Markov model whose parameters are known."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -17,10 +18,13 @@ from askwise.models.chains.emissions import Categorical, as_emission
 from askwise.models.chains.naming import by_state, labels_of, state_names
 from askwise.models.chains.online import OnlineFilter
 from askwise.models.chains.orders import Histories, read_initial, read_transition
-from askwise.models.chains.sequences import Sequences
+from askwise.models.chains.sequences import Sequences, check_forecast
+from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import paired
 from askwise.models.inputs.checks import whole_number
 from askwise.models.inputs.labels import Labels
+
+_MOST_EXPLICIT = 10_000
 
 
 class Simulation(NamedTuple):
@@ -130,6 +134,7 @@ class HMM:
         visited = self._states.positions(paired(pd.Series(index=data.times), path))
         if len(visited) != len(data.values):
             raise ValueError(f"the path has {len(visited)} steps, but y has {len(data.values)}")
+        limits.check_size("the log-likelihoods", steps=len(visited), states=len(self._states))
         on_path = visited[:, None] == np.arange(len(self._states))
         table = np.where(on_path, self._emission.evidence(data.values).matrix(), -np.inf)
         chain, evidence = self._chain, self._chain.spread(LogLikelihoods.of(table))
@@ -161,6 +166,7 @@ class HMM:
     ) -> xr.DataArray:
         """Independent draws of the whole path given the observations, as (draw, time) labels."""
         data, draws = self._read(y, lengths), whole_number("draws", draws)
+        limits.check_size("the paths", draws=draws, steps=len(data.values))
         paths = self._run(passes.sample_paths, data, draws=draws, random_seed=random_seed)
         return self._as_path(paths, ["draw", "time"], data.coords)
 
@@ -170,6 +176,7 @@ class HMM:
         The result is (step, state), with a leading ``sequence`` axis for several sequences.
         """
         data, steps = self._read(y, lengths), whole_number("steps", steps)
+        check_forecast(steps, sequences=data.count, states=len(self._chain.initial))
         ahead = self._run(passes.forecast_states, data, steps=steps)
         coords = {"sequence": np.arange(len(ahead)), "step": np.arange(1, steps + 1)}
         predicted = self._by_state(ahead, list(coords), coords)
@@ -187,7 +194,9 @@ class HMM:
             if not isinstance(self._emission, Categorical):
                 raise ValueError("say which values to predict: only symbols can all be listed")
             values = self._emission.symbols.index
-        candidates = self._read(values, None).values
+        candidates, sequences = self._read(values, None).values, self._read(y, lengths).count
+        check_forecast(whole_number("steps", steps), sequences=sequences, values=len(candidates))
+        limits.check_size("the likelihoods", values=len(candidates), states=len(self._states))
         likelihoods = xr.DataArray(
             np.exp(self._emission.evidence(candidates).matrix()),
             {"observation": candidates} if candidates.ndim == 1 else {},
@@ -200,6 +209,9 @@ class HMM:
         """Draw `steps` states and observations, or several sequences given a list of lengths."""
         several = np.ndim(steps) > 0
         lengths = np.asarray(steps if several else [whole_number("steps", steps)])
+        # Each step has a uniform draw, a state, its label and its place among that state's visits.
+        numbers = 4 + math.prod(self._emission.shape)
+        limits.check_size("the simulation", steps=int(lengths.sum(dtype=float)), numbers=numbers)
         chain, rng = self._chain, np.random.default_rng(random_seed)
         path = markov.simulate_states(chain.initial, chain.transition, lengths, rng)
         values = self._emission.sample(chain.latest(path), rng)
@@ -225,6 +237,7 @@ class HMM:
         from askwise.models.chains.explicit import explicit_model
 
         data = self._read(y, lengths)
+        limits.check_count("steps, each a PyMC variable,", len(data.values), _MOST_EXPLICIT)
         start = self._chain.latest(self._run(passes.viterbi, data))
         return explicit_model(self._initial, self._transition, self._emission, data, start)
 
@@ -233,6 +246,8 @@ class HMM:
 
     def _run[R](self, run: Callable[..., R], data: Sequences, **options: Any) -> R:
         chain = self._chain
+        if run is not passes.log_likelihood:  # The others keep a row for each step.
+            limits.check_size("this pass", steps=len(data.values), states=len(chain.initial))
         evidence = chain.spread(self._emission.evidence(data.values))
         return run(chain.initial, chain.transition, evidence, data.lengths, **options)
 

@@ -22,7 +22,7 @@ def carried_names(initial: Any, transition: Any, emission: Any, order: int = 1) 
     """The labels on each axis of states that has any."""
     axes = range(depth(transition))[-order - 1 :]
     carried = [names_along(transition, axis) for axis in axes]
-    carried += [names_along(part, 0) for part in (initial, *families.leading_parameters(emission))]
+    carried += names_along(initial, 0), names_along(emission, 0), *families.batch_names(emission, 0)
     return [names for names in carried if names is not None]
 
 

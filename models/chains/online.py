@@ -11,10 +11,10 @@ from askwise.inference.arrays import Floats, frozen
 from askwise.inference.chains import logspace
 from askwise.inference.chains.markov import predict_states
 from askwise.inference.chains.passes import ImpossibleEvidenceError
-from askwise.inference.chains.shapes import checked_chain, sequence_spans
+from askwise.inference.chains.shapes import check_moves, sequence_spans
 from askwise.models.chains.emissions import Emission
 from askwise.models.chains.orders import Histories
-from askwise.models.chains.sequences import Sequences, as_array
+from askwise.models.chains.sequences import Sequences, as_array, check_forecast
 from askwise.models.inputs.arranging import arrange
 from askwise.models.inputs.checks import whole_number
 from askwise.models.inputs.labels import Labels
@@ -63,7 +63,7 @@ class OnlineFilter:
         predicted, logs = self._logs.copy(), np.empty(len(self._logs))
         if self.steps:
             if chain.transition.ndim == 3:
-                checked_chain(chain.initial, chain.transition, sequence_spans([self.steps + 1]))
+                check_moves(len(chain.transition), sequence_spans([self.steps + 1]))
             logspace.propagate(self._logs.copy(), chain.incoming, self.steps - 1, predicted, logs)
         term = logspace.condition(predicted, frozen(chain.spread(evidence).matrix()[0]), logs)
         if term == -np.inf:
@@ -78,6 +78,7 @@ class OnlineFilter:
     def predict(self, steps: int = 1) -> xr.DataArray:
         """The distribution of the state at each of the next `steps` observations, (step, state)."""
         steps, current = whole_number("steps", steps), np.exp(self._logs)
+        check_forecast(steps, states=len(current))
         if self.steps:
             ahead = predict_states(current, self._chain.transition, steps, self.steps - 1)
         else:

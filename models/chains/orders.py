@@ -10,7 +10,9 @@ from scipy import sparse
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.edges import Edges, Transition, list_edges
 from askwise.inference.chains.likelihoods import LogLikelihoods
+from askwise.inference.chains.shapes import checked_sparse
 from askwise.inference.chains.stationary import stationary
+from askwise.models.inputs import limits
 from askwise.models.inputs.checks import distributions
 from askwise.models.inputs.rounding import check_totals
 
@@ -35,8 +37,7 @@ def read_transition(transition: Any, order: int) -> Transition:
 
 
 def _sparse_distributions(transition: Any) -> sparse.csr_array:
-    matrix = sparse.csr_array(transition, dtype=float, copy=True)
-    matrix.sum_duplicates()
+    matrix = checked_sparse(transition)
     if not (matrix.data >= 0).all():
         raise ValueError("transition has a probability that is negative or NaN")
     totals = matrix.sum(axis=1)
@@ -82,6 +83,8 @@ class Histories:
         # Where the histories of each length from 1 to `order` begin, and where they end.
         offsets = np.cumsum([0, *(states**length for length in range(1, order + 1))])
         count, time = offsets[-1], transition.shape[: -order - 1]
+        if time:
+            limits.check_size("the chain of histories", moves=time[0], rows=count, columns=count)
 
         # Each history has one row of K probabilities, and K neighbouring successors.
         next_state = np.empty((*time, count, states))
@@ -112,6 +115,7 @@ class Histories:
 
     def spread(self, evidence: LogLikelihoods) -> LogLikelihoods:
         """Give each history the log-likelihoods of its latest state."""
+        limits.check_size("the log-likelihoods", rows=len(evidence.table), states=len(self.initial))
         return evidence.repeated(len(self.initial) // self.states)
 
     def collapse(self, probabilities: Floats) -> Floats:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from askwise.inference.arrays import Ints
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.models.chains.naming import labels_of
+from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange, depth, names_along
 from askwise.models.inputs.labels import Labels
 
@@ -59,6 +60,11 @@ class Sequences:
         return cls(values, None if lengths is None else np.diff(spans)[:, 0], _times(parts, spans))
 
     @property
+    def count(self) -> int:
+        """How many sequences there are."""
+        return 1 if self.lengths is None else len(self.lengths)
+
+    @property
     def coords(self) -> dict[Hashable, Any]:
         """The coordinates of a result's time axis."""
         coords: dict[Hashable, Any] = {}
@@ -67,6 +73,12 @@ class Sequences:
         if self.lengths is not None:
             coords["sequence"] = "time", np.repeat(np.arange(len(self.lengths)), self.lengths)
         return coords
+
+
+def check_forecast(steps: int, **sides: int) -> None:
+    """Refuse a forecast that is too long, or too large with these other `sides`."""
+    limits.check_size("the forecast", steps=steps, **sides)
+    limits.check_count("steps ahead", steps, limits.MAX_ROWS)
 
 
 def is_several(y: Any, observation_ndim: int) -> bool:

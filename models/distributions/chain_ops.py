@@ -11,6 +11,7 @@ from typing import Any
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply
+from pytensor.raise_op import Assert
 from pytensor.tensor import TensorVariable
 
 from askwise.inference.chains import for_samplers
@@ -41,6 +42,7 @@ def log_likelihood(
 
 def walk(initial: Any, transition: Any, uniforms: Any, lengths: Any = None) -> TensorVariable:
     """Turn (T,) uniform draws into a path of the chain."""
+    uniforms = _floats("uniforms", uniforms, 1)
     return ChainWalk()(*_chain(initial, transition), _lengths(lengths, uniforms), uniforms)
 
 
@@ -62,8 +64,16 @@ def _chain(initial: Any, transition: Any) -> tuple[TensorVariable, TensorVariabl
     return _floats("initial", initial, 1), moves[None] if moves.ndim == 2 else moves
 
 
+def as_lengths(lengths: Any) -> TensorVariable:
+    """Lengths as integers, without rounding any."""
+    given = pt.as_tensor(lengths, ndim=1)
+    if given.dtype.startswith("float"):
+        given = Assert("lengths must be whole numbers")(given, pt.eq(given, given.round()).all())
+    return given.astype("int64")
+
+
 def _lengths(lengths: Any, by_step: TensorVariable) -> TensorVariable:
-    return by_step.shape[:1] if lengths is None else pt.as_tensor(lengths, ndim=1).astype("int64")
+    return by_step.shape[:1] if lengths is None else as_lengths(lengths)
 
 
 class _ChainOp(KernelOp):

@@ -1,6 +1,6 @@
 """The random variable behind `HiddenMarkov`, and what PyMC asks of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pymc as pm
@@ -9,6 +9,7 @@ from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import SymbolicRandomVariable, _support_point, support_point
 from pymc.distributions.shape_utils import _change_dist_size, change_dist_size
 from pymc.logprob.abstract import _logprob
+from pytensor.graph.traversal import explicit_graph_inputs
 from pytensor.raise_op import Assert
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
@@ -40,6 +41,8 @@ class Chain:
     initial : (K,)
     transition : (K, K), or broadcastable to (*batch, time − 1, K, K)
     lengths : (sequences,), which cuts up each run of `time` steps
+    emission_varies
+        A constant: whether the emission has parameters for each step, which no forecast can extend.
     emissions
         One distribution of size (*batch, time, K), or K of size (*batch, time).
     """
@@ -47,13 +50,14 @@ class Chain:
     initial: TensorVariable
     transition: TensorVariable
     lengths: TensorVariable
+    emission_varies: TensorVariable
     emissions: tuple[TensorVariable, ...]
 
     @classmethod
     def of(cls, inputs: Any) -> "Chain":
         """Unpack the inputs of a `HiddenMarkovRV`."""
-        _, initial, transition, lengths, *emissions = inputs
-        return cls(initial, transition, lengths, tuple(emissions))
+        _, initial, transition, lengths, emission_varies, *emissions = inputs
+        return cls(initial, transition, lengths, emission_varies, tuple(emissions))
 
     @property
     def event_ndim(self) -> int:
@@ -71,7 +75,7 @@ class Chain:
         if len(self.emissions) == 1:
             size = (*size, self.initial.type.shape[0] or self.initial.shape[0])
         emissions = tuple(change_dist_size(emission, size) for emission in self.emissions)
-        return Chain(self.initial, self.transition, self.lengths, emissions)
+        return replace(self, emissions=emissions)
 
     def missing(self, value: TensorVariable) -> TensorVariable:
         """Which steps of `value` are NaN, (*batch, time)."""
@@ -83,6 +87,7 @@ class Chain:
 
     def log_likelihoods(self, value: TensorVariable) -> TensorVariable:
         """Each step's log-likelihood under each state, end to end: (T, K)."""
+        value = _known_symbols(self.emissions, value)
         missing, steps = self.missing(value), len(self.size)
         # A gap borrows a real observation. A NaN would poison the gradient, even when masked.
         by_step = value.reshape((-1, *tuple(value.shape)[steps:]))
@@ -109,8 +114,24 @@ def end_to_end(
         states = transition.shape[-1]
         moves = pt.broadcast_to(transition, (*batch, time - 1, states, states))
         unused = pt.broadcast_to(pt.eye(states), (*batch, 1, states, states))
-        transition = pt.concatenate([moves, unused], axis=-3).reshape((-1, states, states))
+        transition = pt.concatenate([moves, unused], axis=-3).reshape((-1, states, states))[:-1]
     return transition, pt.tile(lengths, pt.prod(batch)) if batch else lengths
+
+
+def _over(options: TensorVariable, axis: int, initial: TensorVariable) -> TensorVariable:
+    """`initial`, once its states are known to index that axis. Compiled indexing is unchecked."""
+    same = Assert("the chain and its emissions disagree about the number of states")
+    return same(initial, pt.eq(initial.shape[0], options.shape[axis]))
+
+
+def _known_symbols(emissions: tuple[TensorVariable, ...], value: TensorVariable) -> TensorVariable:
+    """Refuse data, though not a sampler's proposals, outside a categorical emission's columns."""
+    categorical = all(isinstance(emission.owner.op, pm.Categorical) for emission in emissions)
+    if not categorical or list(explicit_graph_inputs([value])):
+        return value
+    count = pt.max([emission.owner.inputs[-1].shape[-1] for emission in emissions])
+    known = Assert("an observed symbol is not a column of the emission: count them from 0")
+    return known(value, ~((value < 0) | (value >= count)).any())
 
 
 def _score(emission: TensorVariable, value: TensorVariable) -> TensorVariable:
@@ -128,28 +149,30 @@ class HiddenMarkovRV(SymbolicRandomVariable):
     default_output = 1
     _print_name = ("HiddenMarkov", r"\operatorname{HiddenMarkov}")
 
-    #: Whether the emission was given parameters for each step, which no forecast can extend.
-    emission_varies = False
-
     @classmethod
-    def build(cls, chain: Chain, dtype: str | None, emission_varies: bool) -> TensorVariable:
+    def build(cls, chain: Chain, dtype: str | None) -> TensorVariable:
         """Make the variable for a chain whose emissions already have their size."""
         rng = pt.random.shared_rng(seed=None)
-        parts = [chain.initial, chain.transition, chain.lengths, *chain.emissions]
-        inner_rng, initial, transition, lengths, *emissions = inputs = [
-            part.type() for part in (rng, *parts)
-        ]
+        parts = (
+            chain.initial,
+            chain.transition,
+            chain.lengths,
+            chain.emission_varies,
+            *chain.emissions,
+        )
+        inputs = [part.type() for part in (rng, *parts)]
+        inner = Chain.of(inputs)
         steps = len(chain.size)
-        options = chain.stack(emissions)
+        options = chain.stack(inner.emissions)
         size = tuple(options.shape)[:steps]
-        next_rng, uniforms = pt.random.uniform(size=size, rng=inner_rng, return_next_rng=True)
-        moves, cuts = end_to_end(transition, lengths, size)
+        next_rng, uniforms = pt.random.uniform(size=size, rng=inputs[0], return_next_rng=True)
+        moves, cuts = end_to_end(inner.transition, inner.lengths, size)
+        initial = _over(options, steps, inner.initial)
         path = chain_ops.walk(initial, moves, uniforms.ravel(), cuts).reshape(size)
         chosen = pt.take_along_axis(options, pt.shape_padright(path, 1 + chain.event_ndim), steps)
         drawn = chosen.squeeze(steps).astype(dtype or options.dtype)
 
         op = cls(inputs=inputs, outputs=[next_rng, drawn], ndim_supp=1 + chain.event_ndim)
-        op.emission_varies = emission_varies
         return op(rng, *parts)
 
     def update(self, node: Any) -> dict[Any, Any]:
@@ -163,14 +186,15 @@ class HiddenMarkovRV(SymbolicRandomVariable):
 def _resize(op: HiddenMarkovRV, rv: TensorVariable, new_size: Any, expand: bool = False) -> Any:
     chain = Chain.of(rv.owner.inputs)
     kept = chain.size if expand else chain.size[-1:]
-    return op.build(chain.resized((*new_size, *kept)), rv.dtype, op.emission_varies)
+    return op.build(chain.resized((*new_size, *kept)), rv.dtype)
 
 
 @_support_point.register(HiddenMarkovRV)
 def _typical_value(op: HiddenMarkovRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
     chain = Chain.of(inputs)
     options = chain.stack([support_point(emission) for emission in chain.emissions])
-    return pt.take(options, pt.argmax(chain.initial), axis=len(chain.size))
+    axis = len(chain.size)
+    return pt.take(options, pt.argmax(_over(options, axis, chain.initial)), axis=axis)
 
 
 @_logprob.register(HiddenMarkovRV)

@@ -1,6 +1,7 @@
 """A hidden Markov model as a PyMC distribution."""
 
 import contextlib
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pymc.distributions.shape_utils import convert_dims, convert_shape
 from pytensor.graph.basic import Variable
 from pytensor.graph.utils import MissingInputError
 from pytensor.tensor import TensorVariable
+from scipy import sparse
 
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.stationary import stationary
@@ -27,6 +29,7 @@ from askwise.models.distributions.chain_variable import (
     check_distribution,
 )
 from askwise.models.distributions.graphs import known_shape, now
+from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange, depth, names_along
 from askwise.models.inputs.checks import distributions
 from askwise.models.inputs.labels import Labels
@@ -117,13 +120,13 @@ class HiddenMarkov(pm.Distribution):
             initial = cls.stationary(transition)
 
         size = _size(shape, lengths, emissions[0].owner.op.ndim_supp)
-        cuts = pt.as_tensor([size[-1]] if lengths is None else lengths, ndim=1).astype("int64")
+        cuts = chain_ops.as_lengths([size[-1]] if lengths is None else lengths)
         with contextlib.suppress(MissingInputError):  # The kernels check what has no value yet.
             _check_shapes(initial, transition, emissions, size)
         time = -1 - (len(emissions) == 1) - emissions[0].owner.op.ndim_supp
         varies = any(rv.ndim >= -time and rv.type.shape[time] != 1 for rv in emissions)
-        chain = Chain(initial, transition, cuts, emissions).resized(size)
-        return HiddenMarkovRV.build(chain, dtype, varies)
+        chain = Chain(initial, transition, cuts, pt.constant(varies), emissions).resized(size)
+        return HiddenMarkovRV.build(chain, dtype)
 
     @staticmethod
     def stationary(transition: Any) -> TensorVariable:
@@ -145,7 +148,12 @@ class HiddenMarkov(pm.Distribution):
 
     @staticmethod
     def recover(
-        idata: Any, var_name: str | None = None, *, model: Any = None, group: str = "posterior"
+        idata: Any,
+        var_name: str | None = None,
+        *,
+        model: Any = None,
+        group: str = "posterior",
+        new_data: bool = False,
     ) -> Recovery:
         """Get state probabilities, paths, imputations and forecasts from a fit.
 
@@ -159,8 +167,10 @@ class HiddenMarkov(pm.Distribution):
             Needed outside its ``with`` block.
         group : str
             Where in `idata` the draws of the parameters are.
+        new_data : bool
+            Decode the data that the model holds now, though the draws were fit to others.
         """
-        return Recovery(idata, var_name, model, group)
+        return Recovery(idata, var_name, model, group, new_data)
 
 
 def _by_label(initial: Any, transition: Any, emission: Any) -> tuple[Any, Any, Any, Labels | None]:
@@ -211,6 +221,8 @@ def _is_symbolic(values: Any) -> bool:
 
 
 def _probabilities(name: str, values: Any) -> TensorVariable:
+    if sparse.issparse(values):
+        limits.check_size(f"{name}, made dense,", rows=values.shape[0], columns=values.shape[-1])
     checked = _stack(values) if _is_symbolic(values) else distributions(name, values)
     return pt.as_tensor(checked).astype("float64")
 
@@ -277,7 +289,9 @@ def _size(shape: Any, lengths: Any, event_ndim: int) -> tuple[Any, ...]:
     if shape is None:
         if lengths is None:
             raise ValueError("give the number of steps, through observed, shape, dims or lengths")
-        return (int(sequence_spans(lengths)[-1, 1]) if fixed else pt.sum(lengths),)
+        return (
+            int(sequence_spans(lengths)[-1, 1]) if fixed else chain_ops.as_lengths(lengths).sum(),
+        )
     axes = tuple(convert_shape(shape))
     if len(axes) <= event_ndim:
         raise ValueError(f"the observations need a time axis before the emission's {event_ndim}")
@@ -305,6 +319,9 @@ def _check_shapes(
         batches = [(*batch, len(emissions)) for batch in batches]
     *leading, rows, columns = known_shape(transition)
     [states], steps = known_shape(initial), int(now(size[-1]))
+    limits.check_size(
+        "the log-likelihoods", steps=math.prod(int(now(n)) for n in size), states=states
+    )
     # Here `HMM` would read (states, d) parameters and (time, d) data.
     per_step = any(len(batch) == 2 and batch[0] > 1 for batch in batches)
     if len(size) > 1 and per_step and (len(emissions) > 1 or batches[0] == (states, steps)):

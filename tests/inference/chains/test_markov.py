@@ -22,3 +22,8 @@ def test_simulated_paths_follow_the_chain(rng, form):
     initial, transition, _ = random_chain(rng, 3, 4, zeros=0.4)
     paths = markov.simulate_states(initial, form(transition), [4] * 10_000, rng).reshape(-1, 4)
     Enumeration(initial, transition, np.zeros((4, 3))).assert_drawn_from_posterior(paths)
+
+
+def test_a_walk_stops_at_a_state_without_moves():
+    with pytest.raises(ValueError, match="all zero"):
+        markov.simulate_states([1, 0], [[0, 1], [0, 0]], [3])

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,11 +11,13 @@ from chain_oracles import Enumeration
 
 CHAIN = [0.4, 0.6], [[0.7, 0.3], [0.2, 0.8]]
 COVARIANCE = np.array([[2, 0.8], [0.8, 1]])
+TRIALS = [[0.1, 0.5, 0.6], [0.9, 0.8, 0.2]]
 
 
 def listed(*members):
     def density(value, member):
-        return member.logpmf(value) if hasattr(member, "logpmf") else member.logpdf(value)
+        discrete = hasattr(member, "logpmf") and not hasattr(member, "sample")
+        return member.logpmf(value) if discrete else member.logpdf(value)
 
     return members, lambda value: [density(value, member) for member in members]
 
@@ -42,6 +47,21 @@ EMISSIONS = {
         stats.norm([[0, 1, 2], [3, 4, 5]]),
         lambda y: stats.norm.logpdf(y, [[0, 1, 2], [3, 4, 5]]).sum(axis=1),
     ),
+    "listed values": listed(
+        stats.rv_discrete(values=([0, 2, 5], [0.2, 0.3, 0.5])),
+        stats.rv_discrete(values=([0.5, 2], [0.6, 0.4])),
+    ),
+    "histograms": listed(
+        stats.rv_histogram(([1, 3], [0, 1, 2])), stats.rv_histogram(([2, 1], [0, 2, 4]))
+    ),
+    "poisson binomial": (
+        stats.poisson_binom(TRIALS),
+        lambda y: [stats.poisson_binom.logpmf(y, p) for p in TRIALS],
+    ),
+    "listed poisson binomial": listed(
+        stats.poisson_binom([0.1, 0.5]), stats.poisson_binom(TRIALS[1])
+    ),
+    "new listed": listed(stats.Normal(mu=1, sigma=2), stats.Normal(mu=3, sigma=0.5) + 1),
     "mixed families": listed(stats.expon(), stats.norm(3)),
     "multivariate normal": listed(
         stats.multivariate_normal([0, 0], COVARIANCE), stats.multivariate_normal([2, 1])
@@ -66,6 +86,15 @@ def test_simulated_data_score_as_scipy_says(name, steps):
     y = y.astype(float)
     y[0], table[0] = np.nan, 0
     assert_allclose(hmm.smooth(y), Enumeration(*CHAIN, table).smoothed, atol=1e-15)
+
+
+@pytest.mark.parametrize("name", [name for name in EMISSIONS if "new" in name or "listed" in name])
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda hmm: pickle.loads(pickle.dumps(hmm))])
+def test_a_copy_is_the_same_model(name, duplicate):
+    hmm = aw.HMM(*CHAIN, EMISSIONS[name][0])
+    twin, y = duplicate(hmm), hmm.simulate(5, random_seed=0).observations
+    assert twin.simulate(5, random_seed=0).observations.equals(y)
+    assert twin.log_likelihood(y) == hmm.log_likelihood(y)
 
 
 @pytest.mark.parametrize("emission", [stats.norm([0, 5]), [stats.norm(0), stats.norm(5)]])
@@ -105,6 +134,8 @@ def test_given_log_likelihoods_may_have_missing_rows():
     [
         ([[0.5, 0.5]], [0], r"shape \(2, symbols\)"),
         (stats.poisson, [0], "needs parameters"),
+        ([stats.multivariate_normal] * 2, [0], "needs parameters"),
+        ([stats.gaussian_kde([0, 1, 3])] * 2, [0], "give its log-densities"),
         (stats.poisson(3), [0], "each of the 2 states"),
         (stats.poisson([1, 2, 3]), [0], "each of the 2 states"),
         (stats.norm([0, 1], [1, -1]), [0], "invalid parameters"),

@@ -63,3 +63,10 @@ def test_sampling_the_states_agrees_with_smoothing(family):
         abs(states.mean(["chain", "draw"]).values - hmm.smooth(y).values[:, 1]) < 5 * error
     ).all()
     assert stats.kstest((predicted.values - 2 * states.values).ravel(), family.cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("state", [-1, 2])
+def test_an_intervention_outside_the_states_is_refused(state):
+    model = aw.HMM([0.5, 0.5], np.full((2, 2), 0.5), SYMBOLS).to_pymc([1, 0])
+    with pytest.raises(AssertionError, match="from 0 to 1"):
+        pm.draw(pm.do(model, {"state_0": np.int64(state)})["y"])

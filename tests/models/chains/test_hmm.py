@@ -129,6 +129,12 @@ class TestKnownFaults:
         with pytest.raises(ValueError, match=r"transition row 1 sum to 0\.9"):
             aw.HMM([0.5, 0.5], form([[0.5, 0.5], [0.5, 0.4]]))
 
+    def test_a_chain_that_drifts_to_both_ends(self):
+        for form in np.asarray, sparse.csr_array:
+            hmm = aw.HMM("stationary", form(oracles.conformists()))
+            assert_allclose(hmm.initial[[0, -1]], 0.452, atol=5e-4)
+            assert_allclose(hmm.stationary(), hmm.initial[::-1], rtol=1e-10)
+
     def test_later_changes_do_not_leak_in(self):
         arrays = initial, transition, rates = np.full(2, 0.5), np.array(STICKY), np.array([1.0, 5])
         hmm = aw.HMM(initial, transition, stats.poisson(rates))
@@ -283,6 +289,35 @@ def test_observations_come_in_many_forms(y):
 )
 def test_bad_input_names_its_cause(weather, call, message):
     with pytest.raises(ValueError, match=message):
+        call(weather)
+
+
+def wide(emission=stats.norm):
+    states = 100_000
+    return aw.HMM(np.eye(1, states)[0], sparse.eye_array(states), emission(np.arange(states) + 1))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda hmm: hmm.simulate(10**9),
+        lambda hmm: hmm.simulate(10**30),
+        lambda hmm: hmm.simulate([2**62] * 4),
+        lambda hmm: hmm.predict(DAYS, 10**8),
+        lambda hmm: hmm.predict(DAYS * 200, 10**7, lengths=[1] * 1000),
+        lambda hmm: hmm.predict_observations(DAYS, 10**7, ["no"] * 1000),
+        lambda hmm: hmm.online().predict(10**10),
+        lambda hmm: hmm.sample_paths(DAYS, 10**9),
+        lambda hmm: hmm.to_pymc(DAYS * 10**4),
+        lambda hmm: wide().smooth(np.zeros(10**5)),
+        lambda hmm: wide().log_joint(np.zeros(10**5, int), np.zeros(10**5)),
+        lambda hmm: wide().simulate(10**5),
+        lambda hmm: wide(stats.expon).log_likelihood(np.zeros(10**5)),
+        lambda hmm: aw.HMM(np.full([2] * 12, 2**-12), np.full([20] + [2] * 13, 0.5), order=12),
+    ],
+)
+def test_what_is_too_large_is_refused_before_it_is_built(weather, call):
+    with pytest.raises(ValueError, match="limit"):
         call(weather)
 
 

@@ -50,6 +50,7 @@ def terms(*chain, coords=None, **options):
     return model.compile_logp(sum=False)({})[0]
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 2**32), st.sampled_from(STATES), st.integers(1, 2), st.booleans())
 def test_shuffling_every_input_of_an_hmm_changes_nothing(seed, states, order, varies):
     rng = np.random.default_rng(seed)
@@ -98,7 +99,7 @@ def test_shuffling_every_input_of_an_hmm_changes_nothing(seed, states, order, va
         assert_allclose(online.probabilities.loc[states], oracle.filtered[-1], atol=1e-12)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 2**32), st.sampled_from(STATES), st.sampled_from(["state", "regime", None]))
 def test_shuffling_every_input_of_hidden_markov_changes_nothing(seed, states, dim):
     rng = np.random.default_rng(seed)

@@ -107,7 +107,9 @@ def test_impossible_and_undefined_evidence():
         ({"transition": np.eye(3)}, "number of states"),
         ({"table": np.zeros((4, 3))}, "number of states"),
         ({"transition": np.ones((2, 2, 2))}, "one matrix per move"),
-        ({"lengths": [2, 3]}, "add up"),
+        ({"transition": np.ones((5, 2, 2))}, "one matrix per move"),
+        ({"lengths": [2, 3]}, "another number of steps"),
+        ({"lengths": [2**63 - 1, 2**63 - 1, 6]}, "another number of steps"),
         ({"lengths": [5, -1]}, "at least one step"),
     ],
 )
