@@ -1,7 +1,10 @@
 """Gridworlds from text maps."""
 
 import itertools
+import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,12 +75,17 @@ def gridworld(
 
 
 def terrain_features(mdp: MDP) -> pd.DataFrame:
-    """Mark which kind of terrain each state of a map is: (S, kinds), named by the legend."""
+    """Mark which kind of terrain each state of a map is: (S, kinds), named by the legend.
+
+    Characters that have one name are one kind.
+    """
     if mdp.layout is None:
         raise ValueError("this MDP has no map")
     terrain = np.array([mdp.layout.rows[row][column] for row, column in mdp.layout.cells])
     kinds = sorted(set(terrain.tolist()) - {FLOOR, START})
-    marks = {mdp.layout.legend.get(kind, kind): (terrain == kind).astype(float) for kind in kinds}
+    marks: dict[str, Any] = defaultdict(float)
+    for kind in kinds:
+        marks[mdp.layout.legend.get(kind, kind)] += terrain == kind
     return pd.DataFrame(marks, mdp.state_labels.index)
 
 
@@ -86,6 +94,12 @@ def _rows(text: str | Sequence[str]) -> tuple[str, ...]:
     rows = tuple(filter(None, ("".join(line.split()) for line in lines)))
     if not rows:
         raise ValueError("the map is empty")
+    for character in set("".join(rows)):
+        if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+            raise ValueError(
+                f"the map has the mark {character!a}, which takes no room on the screen but would "
+                "be a cell; draw each cell with one plain character"
+            )
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows[0]):
             raise ValueError(

@@ -166,7 +166,7 @@ def test_a_list_of_rationalities_is_summed_out(study):
         ("problem.toml", "{state}", "home", "wording.action must contain"),
         ("transitions.csv", "0.25", "0.1", "line 3: .*'home', action 'ride' sum to 0.85"),
         ("transitions.csv", "0.25", "-0.25", "line 4: the probability -0.25 is negative"),
-        ("transitions.csv", "ride,NA", "ride,007", "line 4: .* is a duplicate of line 3"),
+        ("transitions.csv", "NA,0.25", "007,0.75", "line 4: .* is a duplicate of line 3"),
         ("transitions.csv", "walk,café,1", "walk,cafe,1", "line 2: .*did you mean 'café'"),
         ("transitions.csv", "NA,walk", "NA,Walk", "line 10: is 'Walk' the same action as 'walk'"),
         ("transitions.csv", "home,walk", "Home.,walk", "line 3: is 'home' the same state as"),

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from askwise.files.continuous import ContinuousWeights
-from askwise.files.rewards import is_long, listed_prior, read_features, read_rewards
+from askwise.files.rewards import Features, is_long, listed_prior, read_features, read_rewards
 from askwise.files.schema import ProblemFile
 from askwise.files.tables import Table
 from askwise.files.text import blaming, letters
@@ -29,6 +30,9 @@ def build_rewards(
     if settings.rewards is None:
         return _from_features(settings, world, path)
     entries, own_prior = read_rewards(settings.rewards, world.mdp, path)
+    world.check_actions(settings, entries)
+    if settings.prior is None:  # A prior must name every hypothesis, which finds any slip.
+        entries.check_names(())
     with blaming(path):
         check_belief_size(world.mdp, len(entries.names))
     table = np.moveaxis(entries.dense(world.mdp, settings.paid), 0, -1)
@@ -41,14 +45,16 @@ def _from_features(
 ) -> tuple[RewardSet | ContinuousWeights, Floats | None]:
     mdp = world.mdp
     given = {"step": np.ones((mdp.n_states, 1)), **world.features}
-    listed = read_features(settings.features, mdp, path, settings.paid) if settings.features else {}
+    entries = None
+    listed: Features = {}
+    if settings.features:
+        entries, listed = read_features(settings.features, mdp, path, settings.paid)
+    world.check_actions(settings, entries)
     known = Labels("feature", len(given | listed), given | listed)
-    named, own_prior = _named_weights(settings.hypotheses, known, path)
+    named, own_prior = _named_weights(settings, known, listed, path)
     with blaming(path):
         with blaming("weights"):
-            names = [_feature(name, known) for name in settings.weights]
-            weighted = Labels("feature", len(names), names)
-        own: dict[str, Any] = dict(zip(weighted, settings.weights.values(), strict=True))
+            own = _by_feature(settings.weights, known)
         if both := set(own) & set(named):
             raise ValueError(
                 f"feature {min(both)!r} has a weight under both hypotheses and weights"
@@ -63,6 +69,8 @@ def _from_features(
         each = math.prod(map(len, options.values()))
         check_belief_size(mdp, settings.draws if settings.continuous else len(named) * each)
 
+    if entries is not None:
+        entries.check_names(used.names)
     columns = [listed[name]() if name in listed else given[name] for name in used]
     basis = frozen(np.stack(np.broadcast_arrays(*columns), axis=-1))
     if settings.continuous and not isinstance(settings.rationality, list):
@@ -104,17 +112,20 @@ def _feature(name: str, known: Labels) -> str:
     return str(known[known.position(_spelling(name, known))])
 
 
+def _by_feature(weights: Mapping[str, Any], known: Labels) -> dict[str, Any]:
+    names = Labels("feature", len(weights), [_feature(name, known) for name in weights])
+    return dict(zip(names, weights.values(), strict=True))
+
+
 def _named_weights(
-    source: Any, known: Labels, path: Path
+    settings: ProblemFile, known: Labels, listed: Features, path: Path
 ) -> tuple[pd.DataFrame, dict[str, float] | None]:
     """The weights, by named hypothesis and feature, and any prior that is listed beside them."""
-    if source is None:
+    if (source := settings.hypotheses) is None:
         return pd.DataFrame(index=[""]), None
     if isinstance(source, dict):
         with blaming(f"{path}: hypotheses"):
-            rows = [
-                {_feature(name, known): x for name, x in row.items()} for row in source.values()
-            ]
+            rows = [_by_feature(row, known) for row in source.values()]
         return pd.DataFrame(rows, list(source), dtype=float).fillna(0.0), None
 
     optional = ("feature", "weight", "prior")
@@ -122,15 +133,28 @@ def _named_weights(
         path.parent / source, ["hypothesis"], optional, others=True, topic="hypotheses"
     )
     names = table.labels("hypothesis")
-    read = _from_long if is_long(table, "feature", "weight") else _from_wide
-    return read(table, names, known), listed_prior(table)
+    if not is_long(table, "feature", "weight"):
+        return _from_wide(table, names, known, listed), listed_prior(table)
+    table.check_header("prior")
+    weights = _from_long(table, names, known)
+    if settings.prior is None:
+        remedy = "give both a weight for one feature, where a 0 will do"
+        table.check_typos("hypothesis", table.column("feature").codes, (), remedy)
+    return weights, listed_prior(table)
 
 
-def _from_wide(table: Table, names: Labels, known: Labels) -> pd.DataFrame:
+def _from_wide(table: Table, names: Labels, known: Labels, listed: Features) -> pd.DataFrame:
     def holds_weights(name: str) -> bool:
-        """To pass over a column of ``2 km`` as notes would silently make the weight 0."""
-        digits = re.search(r"\d", "".join(table.columns[name].texts))
-        return table.has_numbers(name) or bool(digits and _spelling(name, known) in known)
+        """To pass over a column of ``2 km`` or ``high`` as notes would make the weight 0."""
+        feature = _spelling(name, known)
+        if table.has_numbers(name) or feature not in known or not table.uses(name):
+            return table.has_numbers(name)
+        try:
+            if feature in listed:
+                listed[feature]()
+        except ValueError:  # Both tables have a column of notes by this name.
+            return bool(re.search(r"\d", "".join(table.columns[name].texts)))
+        return True
 
     table.check_unique(hypothesis=table.column("hypothesis").codes)
     if names[-1].casefold().rstrip(":") in ("total", "totals", "sum"):

@@ -1,8 +1,8 @@
 """The rewards and features that a problem file lists, in a table or in the file itself."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,47 +15,71 @@ from askwise.models.inputs import limits
 from askwise.models.inputs.labels import Labels
 from askwise.models.worlds.mdp import MDP
 
+#: A function for each feature, which gives its values as ``(S, 1)`` or ``(S, A)``.
+type Features = dict[str, Callable[[], Floats]]
+
+EVERY = -1
+_PLACES = ("action", "next_state")  # What a value may depend on, besides the state.
+
 
 @dataclass(frozen=True)
 class Entries:
-    """Numbers by name and state, and perhaps by action. Those that are left out are 0.
+    """Numbers by name and state, and perhaps by action or next state. Those left out are 0.
 
     Attributes
     ----------
     names
         The hypotheses or the features.
-    name, state, action, value : (n,)
-        One entry each, the first three as positions.
+    name, state, action, successor, value : (n,)
+        One entry each, all but the last as positions. An action may be `EVERY`.
     error
         Makes an error that says where an entry was written.
+    table
+        The one that they were read from, if it has a column of names.
     """
 
     names: Labels
     name: Ints
     state: Ints
-    action: Ints | None
+    action: Ints
+    successor: Ints | None
     value: Floats
     error: Callable[[int, str], ValueError]
+    table: Table | None = None
 
     def dense(self, mdp: MDP, paid: str) -> Floats:
         """What acting pays, as ``(names, S, 1)`` or ``(names, S, A)``."""
-        entering = paid == "entering"
-        width = 1 if self.action is None else mdp.n_actions
+        every = self.action == EVERY
+        entering = paid == "entering" and self.successor is None
+        width = 1 if every.all() and self.successor is None else mdp.n_actions
         sides = {"states": mdp.n_states, "actions": mdp.n_actions if entering else width}
         limits.check_size(f"the {self.names.kind} table", columns=len(self.names), **sides)
-        if entering and self.action is not None:
+        if entering and not every.all():
             raise self.error(0, 'with paid = "entering", values cannot depend on the action')
-        unpaid = mdp.is_terminal[self.state] & (self.value != 0) & (not entering)
-        if unpaid.any():
+        if not entering and (unpaid := mdp.is_terminal[self.state] & (self.value != 0)).any():
             entry = int(unpaid.argmax())
+            remedy = 'set paid = "entering"' if self.successor is None else "make it the next_state"
             raise self.error(
                 entry,
                 f"nobody acts in the terminal state {mdp.states[self.state[entry]]!r}, so this "
-                'would never be paid; set paid = "entering" to pay on arrival',
+                f"would never be paid; {remedy} to pay on arrival",
             )
+        single, spread = np.flatnonzero(~every), np.flatnonzero(every)
+        rows = np.concatenate([single, spread.repeat(width)])
+        action = np.concatenate([self.action[single], np.tile(np.arange(width), len(spread))])
+        state, value = self.state[rows], self.value[rows]
+        if self.successor is not None:
+            value *= mdp.transitions[state * width + action, self.successor[rows]]
         table = np.zeros((len(self.names), mdp.n_states, width))
-        table[self.name, self.state, 0 if self.action is None else self.action] = self.value
+        np.add.at(table, (self.name[rows], state, action), value)
         return mdp.on_entering(table[..., 0]) if entering else table
+
+    def check_names(self, meant: Collection[str]) -> None:
+        """Refuse a hypothesis or feature that seems a slip for another, unless it is `meant`."""
+        if self.table is not None:
+            remedy = "give both a row for one state, where a 0 will do"
+            places = self.state * (self.action.max() + 2) + self.action
+            self.table.check_typos(self.names.kind, places, meant, remedy)
 
 
 def read_rewards(source: Any, mdp: MDP, path: Path) -> tuple[Entries, dict[str, float] | None]:
@@ -63,7 +87,8 @@ def read_rewards(source: Any, mdp: MDP, path: Path) -> tuple[Entries, dict[str, 
     if isinstance(source, dict):
         return _inline(source, "rewards", "hypothesis", mdp, path), None
     columns = ("hypothesis", "state", "reward")
-    table = Table.read(path.parent / source, columns, ["action", "prior"], topic="rewards")
+    table = Table.read(path.parent / source, columns, [*_PLACES, "prior"], topic="rewards")
+    table.check_header(*_PLACES, "prior")
     return _long(table, "hypothesis", "reward", mdp), listed_prior(table)
 
 
@@ -81,21 +106,22 @@ def listed_prior(table: Table) -> dict[str, float] | None:
     return dict(zip(names, prior, strict=True))
 
 
-def read_features(source: Any, mdp: MDP, path: Path, paid: str) -> dict[str, Callable[[], Floats]]:
+def read_features(source: Any, mdp: MDP, path: Path, paid: str) -> tuple[Entries, Features]:
     """Read what the ``features`` key gives: a row for each entry, or a column for each feature.
 
-    Each feature comes as a function that gives ``(S, 1)`` or ``(S, A)``. A column is thus read as
-    numbers only if it is given a weight, and the others may hold anything.
+    A column is read as numbers only if it is given a weight, so the others may hold anything.
     """
     if isinstance(source, dict):
         entries = _inline(source, "features", "feature", mdp, path)
     else:
-        optional = ("action", "feature", "value")
+        optional = (*_PLACES, "feature", "value")
         table = Table.read(path.parent / source, ["state"], optional, others=True, topic="features")
         if not is_long(table, "feature", "value"):
             return _wide(table, mdp, paid)
+        table.check_header(*_PLACES)
         entries = _long(table, "feature", "value", mdp)
-    return {name: x.view for name, x in zip(entries.names, entries.dense(mdp, paid), strict=True)}
+    columns = zip(entries.names, entries.dense(mdp, paid), strict=True)
+    return entries, {name: column.view for name, column in columns}
 
 
 def is_long(table: Table, name: str, value: str) -> bool:
@@ -107,55 +133,55 @@ def is_long(table: Table, name: str, value: str) -> bool:
 
 def _keys(table: Table, mdp: MDP) -> dict[str, Ints]:
     known = {"state": mdp.state_labels, "action": mdp.action_labels}
+    if table.uses("next_state"):
+        known["next_state"] = mdp.state_labels
     return {name: table.positions(name, labels) for name, labels in known.items() if name in table}
 
 
-def _wide(table: Table, mdp: MDP, paid: str) -> dict[str, Callable[[], Floats]]:
+def _entries(table: Table, keys: dict[str, Ints], names: Labels, name: Ints) -> Entries:
+    """Where a table's entries are, with no values yet."""
+    places = keys["state"], keys.get("action", np.full(len(table), EVERY)), keys.get("next_state")
+    return Entries(names, name, *places, np.ones(len(table)), table.error)
+
+
+def _wide(table: Table, mdp: MDP, paid: str) -> tuple[Entries, Features]:
+    table.check_header(*_PLACES, but=[name for name in table.columns if table.has_numbers(name)])
     keys = _keys(table, mdp)
     table.check_unique(**keys)
+    entries = _entries(table, keys, Labels("feature", 1), np.zeros(len(table), np.intp))
 
     def column(name: str) -> Floats:
-        places = np.zeros(len(table), np.intp), keys["state"], keys.get("action")
-        entries = Entries(Labels("feature", 1, [name]), *places, table.numbers(name), table.error)
-        return entries.dense(mdp, paid)[0]
+        return replace(entries, value=table.numbers(name)).dense(mdp, paid)[0]
 
-    return {name: functools.partial(column, name) for name in table.columns if name not in keys}
+    return entries, {x: functools.partial(column, x) for x in table.columns if x not in keys}
 
 
 def _long(table: Table, kind: str, value: str, mdp: MDP) -> Entries:
     name, keys = table.column(kind).codes, _keys(table, mdp)
     table.check_unique(**{kind: name}, **keys)
     table.check_spelling(kind, keys["state"] * mdp.n_actions + keys.get("action", 0))
-    values = table.numbers(value)
-    return Entries(table.labels(kind), name, keys["state"], keys.get("action"), values, table.error)
+    entries = _entries(table, keys, table.labels(kind), name)
+    return replace(entries, value=table.numbers(value), table=table)
 
 
 def _inline(
     source: dict[str, dict[str, Any]], key: str, kind: str, mdp: MDP, path: Path
 ) -> Entries:
     states, actions = mdp.axes
-    by_action = any(isinstance(x, dict) for entries in source.values() for x in entries.values())
-    values: dict[tuple[int, int, int], float] = {}
+    places, values = [], []
     for number, (name, entries) in enumerate(source.items()):
         with blaming(f"{path}: {key}.{name}"):
-            for text, entry in entries.items():
-                if isinstance(entry, dict):
-                    amounts = {
-                        actions.position(actions.spelt(action)): x for action, x in entry.items()
-                    }
-                else:
-                    amounts = dict.fromkeys(range(mdp.n_actions if by_action else 1), entry)
-                for action, amount in amounts.items():
-                    if (place := (number, states.position(states.spelt(text)), action)) in values:
-                        raise ValueError(f"state {text!r} is listed twice")
-                    values[place] = amount
+            where = Labels("state", len(entries), map(states.spelt, entries))
+            for state, entry in zip(where, entries.values(), strict=True):
+                amounts = entry if isinstance(entry, dict) else {None: entry}
+                for text, amount in amounts.items():
+                    action = EVERY if text is None else actions.position(actions.spelt(text))
+                    places.append((number, states.position(state), action))
+                    values.append(amount)
     names = Labels(kind, len(source), source)
-    places = np.array(list(values), np.intp).reshape(-1, 3)
-    return Entries(
-        names,
-        places[:, 0],
-        places[:, 1],
-        places[:, 2] if by_action else None,
-        np.array(list(values.values()), float),
-        lambda entry, message: ValueError(f"{path}: {key}.{names[places[entry, 0]]}: {message}"),
-    )
+    owner, *place = np.array(places, np.intp).reshape(-1, 3).T
+
+    def error(entry: int, message: str) -> ValueError:
+        return ValueError(f"{path}: {key}.{names[owner[entry]]}: {message}")
+
+    return Entries(names, owner, place[0], place[1], None, np.array(values, float), error)

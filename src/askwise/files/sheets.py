@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from askwise.files.text import blaming, letters, tidy
+from askwise.files.workbooks import FAULT, Page, cell_text, read_pages
 from askwise.inference.arrays import Ints
 from askwise.models.inputs import limits
 
@@ -25,6 +26,7 @@ type Body = tuple[list[Any], Ints]
 LABEL_COLUMNS = ("state", "action", "next_state", "hypothesis", "feature", "subject", "episode")
 NUMBER_COLUMNS = ("probability", "reward", "value", "weight", "prior")
 
+_TOPICS = {"transitions", "rewards", "features", "hypotheses", "prior", "choices"}
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100  # lines from the top
 _SHORT = 10_000  # Bytes. A shorter file is walked in less time than pandas takes to start.
@@ -195,13 +197,14 @@ def _rows(data: bytes, separator: str, top: int) -> Iterator[tuple[int, list[str
 
 
 def _workbook_sheet(path: Path, chosen: str | None, required: Sequence[str], topic: str) -> Sheet:
-    pages = _pages(path)
+    pages = read_pages(path)
     if chosen is not None and chosen not in pages:
         raise ValueError(f"it has no sheet {chosen!r}, only {list(pages)}")
+    names = [chosen] if chosen else _likely_sheets(pages, required, topic)
     found, faults = {}, []
-    for name in pages if chosen is None else [chosen]:
+    for name in names:
         try:
-            found[name] = _find_header(map(_texts, pages[name]), required)
+            found[name] = _find_header(_texts(pages[name].rows), required)
         except ValueError as error:
             faults.append(f"sheet {name!r}: {error}")
     if not found:
@@ -212,22 +215,31 @@ def _workbook_sheet(path: Path, chosen: str | None, required: Sequence[str], top
             f"the sheets {[name, *rivals]} all have the right columns; name one, as in "
             f"{path.name}#{name}"
         )
-    cells = np.array([_texts(row) for row in pages[name][found[name] :]], object)
-    body = list(cells[1:].T), np.arange(1, len(cells)) + found[name] + 1
-    return Sheet(f"{path}, sheet {name!r}", list(cells[0]), lambda _: body)
+    cells = np.array([*_texts(pages[name].rows[found[name] :])], object)
+
+    def body(wanted: Collection[int]) -> Body:
+        columns = [
+            column if place in wanted else np.where([x[:1] == FAULT for x in column], "", column)
+            for place, column in enumerate(cells[1:].T)
+        ]
+        return columns, np.arange(1, len(cells)) + found[name] + 1
+
+    return Sheet(f"{path}, sheet {name!r}", list(cells[0]), body)
 
 
-def _pages(path: Path) -> dict[str, list[list[Any]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _likely_sheets(pages: dict[str, Page], required: Sequence[str], topic: str) -> list[str]:
+    """The sheets that may be meant. A hidden one counts only if no visible one may be."""
+    # A sheet of transitions has all the columns that choices need, but its name says what it is.
+    plausible = [
+        name
+        for name, page in pages.items()
+        if not (topic and letters(name) in _TOPICS - {topic})
+        and any(_matches(row, required) for row in _texts(page.rows[:_HEADER_WITHIN]))
+    ]
+    if plausible and all(pages[name].hidden for name in plausible):
+        return plausible
+    return [name for name, page in pages.items() if not page.hidden] or list(pages)
 
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
-            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
-    except CalamineError as error:
-        raise ValueError(f"it cannot be read as a workbook ({error})") from None
 
-
-def _texts(row: list[Any]) -> list[str]:
-    """A workbook stores the label 7 as the float 7.0."""
-    return [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+def _texts(rows: Iterable[list[Any]]) -> Iterator[list[str]]:
+    return ([cell_text(cell) for cell in row] for row in rows)

@@ -1,7 +1,7 @@
 """The one reader of tables: CSV, TSV and spreadsheets, as people save them."""
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +10,14 @@ import numpy as np
 import pandas as pd
 
 from askwise.files.numbers import ambiguous, parse_number
-from askwise.files.sheets import LABEL_COLUMNS, NUMBER_COLUMNS, Sheet, column_name, find_sheet
+from askwise.files.sheets import LABEL_COLUMNS, NUMBER_COLUMNS, column_name, find_sheet
 from askwise.files.text import FilePath, letters, loosely, tidy
+from askwise.files.typos import typos
+from askwise.files.workbooks import FAULT
 from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.models.inputs.labels import Labels
+
+_OTHER_NAMES = dict.fromkeys(["to", "tostate", "next", "newstate", "successor"], "next_state")
 
 
 def read_table(
@@ -78,6 +82,7 @@ class Table:
 
     source: str
     separator: str | None
+    header: list[str]
     columns: dict[str, Column]
     lines: Ints
 
@@ -107,8 +112,6 @@ class Table:
                 raise ValueError(f"{sheet.source}: the header has the column {name!r} twice")
             if name in expected or (others and name):
                 places[name] = place
-        if not others:
-            _refuse_misspelt(sheet, [name for name in optional if name not in places])
         cells, lines = sheet.body(places.values())
         columns = {name: Column.of(cells[place]) for name, place in places.items()}
         if all("" in column.texts for column in columns.values()):
@@ -117,7 +120,7 @@ class Table:
             lines = lines[kept]
         if not (len(lines) or empty):
             raise ValueError(f"{sheet.source}: it has a header but no rows")
-        return cls(sheet.source, sheet.separator, columns, lines)
+        return cls(sheet.source, sheet.separator, sheet.header, columns, lines)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -134,17 +137,23 @@ class Table:
         """Columns made from this table, indexed by ``line``."""
         return pd.DataFrame(columns, pd.Index(self.lines, name="line"), copy=False)
 
-    def column(self, name: str) -> Column:
-        """A column in which no cell may be empty."""
+    def uses(self, name: str) -> bool:
+        """Whether there is such a column, and anybody filled it in."""
+        return name in self and any(self.columns[name].texts)
+
+    def column(self, name: str, filled: bool = True) -> Column:
+        """A column in which no cell holds a spreadsheet's error or, if `filled`, is empty."""
         column = self.columns[name]
-        if "" in column.texts:
-            fault = "is empty" if self.separator else "is empty or holds an error"
-            raise self.error(int(column.blank.argmax()), f"{name!r} {fault}")
+        for code, text in enumerate(() if self.separator else column.texts):
+            if text.startswith(FAULT):
+                raise self.error(column.first_row(code), f"{name!r} holds {text[1:]}")
+        if filled and "" in column.texts:
+            raise self.error(int(column.blank.argmax()), f"{name!r} is empty")
         return column
 
     def texts(self, name: str, filled: bool = True) -> pd.api.extensions.ExtensionArray:
         """A column as text."""
-        column = self.column(name) if filled else self.columns[name]
+        column = self.column(name, filled)
         return pd.array(column.texts, dtype="str").take(column.codes)
 
     def labels(self, name: str) -> Labels:
@@ -211,23 +220,42 @@ class Table:
         meant = uses["family"][uses.duplicated(["family", "context"])]
         if (respelt := pd.Index(family).duplicated() & ~np.isin(family, meant)).any():
             code = int(respelt.argmax())
-            first = int(np.argmax(family == family[code]))
-            raise self.error(
-                column.first_row(code),
-                f"is {column.texts[code]!r} the same {name} as {column.texts[first]!r} on line "
-                f"{self.lines[column.first_row(first)]}? Spell them alike, or rename one",
-            )
+            raise self._same(name, code, int(np.argmax(family == family[code])), "rename one")
 
+    def check_typos(self, name: str, context: Ints, meant: Collection[str], remedy: str) -> None:
+        """Refuse a label that is one slip from a commoner one, and shares no `context` with it.
 
-def _refuse_misspelt(sheet: Sheet, absent: Sequence[str]) -> None:
-    """To pass over ``actoin`` as an extra column would silently change what the table says."""
-    for cell in sheet.header:
-        alike = [name for name in absent if abs(len(name) - len(letters(cell))) <= 1]
-        if alike and (nearest := difflib.get_close_matches(letters(cell), alike, cutoff=0.8)):
-            raise ValueError(
-                f"{sheet.source}: is the column {cell!r} meant to be {nearest[0]!r}? Spell it so, "
-                "or give it another name"
-            )
+        Those that are known to be `meant` pass, and the `remedy` says how to make that known.
+        """
+        column = self.column(name)
+        counts = np.bincount(column.codes)
+        for pair in typos(column.texts):
+            rare, usual = sorted(pair, key=lambda n: (counts[n], column.texts[n] in meant, -n))
+            contexts = (context[column.codes == code] for code in pair)
+            if column.texts[rare] not in meant and not np.intersect1d(*contexts).size:
+                raise self._same(name, rare, usual, remedy)
+
+    def check_header(self, *optional: str, but: Collection[str] = ()) -> None:
+        """To pass over ``actoin`` as an extra column would silently change what the table says."""
+        absent = [name for name in optional if name not in self]
+        for cell in self.header:
+            if tidy(cell) in but:
+                continue
+            word = _OTHER_NAMES.get(letters(cell), letters(cell))
+            alike = [name for name in absent if abs(len(name) - len(word)) <= 1 + name.count("_")]
+            if alike and (nearest := difflib.get_close_matches(word, alike, cutoff=0.8)):
+                raise ValueError(
+                    f"{self.source}: is the column {cell!r} meant to be {nearest[0]!r}? Spell it "
+                    "so, or give it another name"
+                )
+
+    def _same(self, name: str, code: int, other: int, remedy: str) -> ValueError:
+        column = self.columns[name]
+        return self.error(
+            column.first_row(code),
+            f"is {column.texts[code]!r} the same {name} as {column.texts[other]!r} on line "
+            f"{self.lines[column.first_row(other)]}? Spell them alike, or {remedy}",
+        )
 
 
 def _filled_rows(cells: list[Any], column: Column) -> Ints:

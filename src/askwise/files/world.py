@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from askwise.files.rewards import EVERY, Entries
 from askwise.files.schema import ProblemFile, Start
 from askwise.files.tables import Table
 from askwise.files.text import blaming, tidy
@@ -23,16 +24,55 @@ from askwise.models.worlds.mdp import MDP
 
 @dataclass(frozen=True)
 class World:
-    """An MDP and the features that come with it, each ``(S, 1)`` or ``(S, A)``."""
+    """An MDP and the features that come with it, each ``(S, 1)`` or ``(S, A)``.
+
+    Attributes
+    ----------
+    table
+        The transitions, if any name in their column of actions makes a new action.
+    """
 
     mdp: MDP
     features: dict[str, Floats] = field(default_factory=dict)
+    table: Table | None = None
+
+    def check_actions(self, settings: ProblemFile, entries: Entries | None) -> None:
+        """Refuse an action that looks like a slip for another, and that nothing else names."""
+        if self.table is None:
+            return
+        mdp, meant = self.mdp, set(settings.wording.actions)
+        if entries is not None:
+            named = np.flatnonzero(entries.action != EVERY)
+            meant |= {mdp.actions[action] for action in np.unique(entries.action[named])}
+        self.table.check_typos(
+            "action", self.table.column("state").codes, meant, _remedy("actions")
+        )
+        if entries is None:
+            return
+        # A value for an action that a state lacks points to a slip of any kind.
+        unpaid = named[~mdp.allowed[entries.state[named], entries.action[named]]]
+        for action in np.unique(entries.action[unpaid]):
+            rows = unpaid[entries.action[unpaid] == action]
+            offered = np.flatnonzero(mdp.allowed[entries.state[rows]].any(axis=0))
+            unnamed = [mdp.actions[other] for other in offered if mdp.actions[other] not in meant]
+            if slip := _nearest(mdp.actions[action], unnamed):
+                row = rows[mdp.allowed[entries.state[rows], mdp.actions.index(slip)].argmax()]
+                raise entries.error(
+                    row,
+                    f"state {mdp.states[entries.state[row]]!r} has no action "
+                    f"{mdp.actions[action]!r}, but {self.table.source} gives it {slip!r}. Spell "
+                    f"them alike, or {_remedy('actions')}",
+                )
+
+
+def _remedy(section: str) -> str:
+    return f"show that both are meant by naming them under [wording.{section}]"
 
 
 def build_world(settings: ProblemFile, path: Path) -> World:
     """Build the world of the problem file at `path`."""
     if settings.transitions is not None:
-        return World(_from_table(settings, path, path.parent / settings.transitions))
+        return _from_table(settings, path, path.parent / settings.transitions)
     with blaming(path):
         return (
             _from_gymnasium(settings) if settings.map is None else _from_map(settings, settings.map)
@@ -91,7 +131,7 @@ def _from_gymnasium(settings: ProblemFile) -> World:
     return World(mdp, {"gymnasium": gymnasium_reward(env)})
 
 
-def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
+def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> World:
     columns = ("state", "action", "next_state", "probability")
     table = Table.read(table_path, columns, topic="transitions")
     acting, actions = table.labels("state"), table.labels("action")
@@ -118,7 +158,6 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     chances = table.numbers("probability")
     if chances[row := int(chances.argmin())] < 0:
         raise table.error(row, f"the probability {chances[row]:g} is negative")
-    table.check_unique(state=state, action=action, next_state=successor)
 
     pairs, shape = state * len(actions) + action, (len(states), len(actions))
     live = np.ones(len(states), bool)
@@ -127,6 +166,9 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     totals = np.bincount(pairs, chances)[pairs]
     if (wrong := live[state] & unexplained(transitions)[pairs]).any():
         row = int(wrong.argmax())
+        # Two slips may lead to one state, so a repeated row is at fault only if the sum is.
+        apart = np.where(pairs == pairs[row], successor, -1 - np.arange(len(table)))
+        table.check_unique(state=state, action=action, next_state=apart)
         raise table.error(
             row,
             f"the probabilities of state {states[state[row]]!r}, action {actions[action[row]]!r} "
@@ -137,9 +179,14 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> MDP:
     listed[state, action] = True
     if not settings.restrict_actions:
         _check_complete(table, ~listed & live[:, None], states, actions)
+    else:
+        starts = _listed(settings.start or ())
+        meant = {*table.column("next_state").texts, *starts, *ends, *settings.wording.states}
+        table.check_typos("state", action, meant, _remedy("states"))
     with blaming(path):
         start = _start(settings.start, states) if settings.start else None
-        return MDP(transitions, settings.discount, start, states, actions, ~live, listed)
+        mdp = MDP(transitions, settings.discount, start, states, actions, ~live, listed)
+    return World(mdp, table=table if settings.restrict_actions else None)
 
 
 def _check_complete(table: Table, missing: Mask, states: Labels, actions: Labels) -> None:
@@ -158,11 +205,15 @@ def _check_complete(table: Table, missing: Mask, states: Labels, actions: Labels
 
 def _lookalike(labels: Labels, position: int | Ints) -> str:
     """Point out another label that may be the same one, typed differently."""
+    name = labels[int(position)]
+    other = _nearest(name, labels)
+    return f" (are {name!r} and {other!r} the same {labels.kind}?)" if other else ""
 
+
+def _nearest(name: str, labels: Iterable[str]) -> str | None:
     def digits(text: str) -> list[str]:
         return [character for character in text if character.isdigit()]
 
-    name = labels[int(position)]
     others = {x.casefold(): x for x in labels if x != name and digits(x) == digits(name)}
     nearest = difflib.get_close_matches(name.casefold(), others, n=1, cutoff=0.75)
-    return f" (are {name!r} and {others[nearest[0]]!r} the same {labels.kind}?)" if nearest else ""
+    return others[nearest[0]] if nearest else None
