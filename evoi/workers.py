@@ -1,6 +1,7 @@
 """Running tasks that share one large problem, here or on other workers."""
 
 import contextlib
+import functools
 import pickle
 import sys
 import uuid
@@ -32,13 +33,13 @@ def run_tasks[S, T, R](
     key, payload = uuid.uuid4().hex, cloudpickle.dumps(problem)
     waiting, sent, missed = deque(range(len(tasks))), 0, False
     running: dict[Future[Any], tuple[int, int]] = {}
-    with _connect(executor, key, payload) as pool:
+    with _connect(executor, key, payload) as submit:
         try:
             while waiting or running:
                 while waiting and len(running) < _IN_FLIGHT:
                     position, attached = waiting.popleft(), payload if missed else None
                     sent, missed = sent + missed, False
-                    future = pool.submit(_run, function, key, attached, tasks[position])
+                    future = submit(_run, function, key, attached, tasks[position])
                     running[future] = position, sent
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     position, sent_before = running.pop(future)
@@ -70,9 +71,10 @@ def _run(
 
 
 @contextlib.contextmanager
-def _connect(executor: Workers, key: str, payload: bytes) -> Iterator[Executor]:
-    if isinstance(executor, Executor) and not hasattr(executor, "_client"):
-        yield executor
+def _connect(executor: Workers, key: str, payload: bytes) -> Iterator[Callable[..., Future[Any]]]:
+    """Give the function that submits a task."""
+    if isinstance(executor, Executor) and not _is_dask(executor):
+        yield executor.submit
         return
     if not isinstance(executor, str) and "distributed" not in sys.modules:
         raise TypeError(f"executor must be an Executor or a Dask address, not {executor!r}")
@@ -93,12 +95,21 @@ def _connect(executor: Workers, key: str, payload: bytes) -> Iterator[Executor]:
             _forget(key)
 
     with contextlib.ExitStack() as stack:
-        client: Any = getattr(executor, "_client", executor)
-        if not isinstance(client, distributed.Client):
-            client = stack.enter_context(distributed.Client(client, set_as_default=False))
-        client.register_plugin(Preload(), name=key)
-        stack.callback(client.unregister_worker_plugin, key)
-        yield client.get_executor(pure=False)
+        pool: Any = executor
+        if not isinstance(pool, Executor):
+            if not isinstance(pool, distributed.Client):
+                pool = stack.enter_context(distributed.Client(pool, set_as_default=False))
+            pool = pool.get_executor()
+        # A plugin goes to every worker, also to those that the user has ruled out.
+        if not pool._kwargs.keys() & {"workers", "resources"}:
+            pool._client.register_plugin(Preload(), name=key)
+            stack.callback(pool._client.unregister_worker_plugin, key)
+        yield functools.partial(pool.submit, pure=False)
+
+
+def _is_dask(executor: Executor) -> bool:
+    module = sys.modules.get("distributed.cfexecutor")
+    return module is not None and isinstance(executor, module.ClientExecutor)
 
 
 def _forget(key: str) -> None:
