@@ -8,6 +8,7 @@ from askwise.models.beliefs.belief import Belief
 from askwise.models.domains.weights import combine_weights
 from askwise.models.people.boltzmann import Boltzmann
 from askwise.models.worlds.gym import gymnasium_reward, make_environment, read_dynamics
+from askwise.models.worlds.gym_policy import GymAction
 from askwise.models.worlds.layout import Layout
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import Linear
@@ -83,7 +84,7 @@ def _world(
     arguments = read_dynamics(env)
     if states is not None:
         arguments.update(states=states, terminal=[states[s] for s in arguments["terminal"]])
-    return MDP(discount=discount, actions=actions, layout=layout, **arguments)
+    return MDP(discount=discount, actions=map(GymAction, actions), layout=layout, **arguments)
 
 
 def _belief(

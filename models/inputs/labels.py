@@ -117,6 +117,8 @@ class Labels:
             position = self._positions.get(label)
         except TypeError:
             return None
+        if position is None and isinstance(label, str):
+            return self._positions.get(str(label))  # A kind of text may hash in its own way.
         if position is None and isinstance(label, np.datetime64 | datetime.date):
             # One day has three types, and they do not hash alike.
             moment = pd.Timestamp(label)

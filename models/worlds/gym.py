@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from askwise.inference.arrays import Floats
+from askwise.models.worlds.gym_checks import check_described
 
 
 def make_environment(name: str, **options: Any) -> Any:
@@ -29,12 +30,16 @@ def make_environment(name: str, **options: Any) -> Any:
 
 def read_dynamics(env: Any) -> dict[str, Any]:
     """The arguments for `MDP`, apart from the discount."""
+    env = _made(env)
     steps, (n_states, n_actions) = _steps(env)
-    start = getattr(_unwrap(env), "initial_state_distrib", None)
+    start = getattr(getattr(env, "unwrapped", env), "initial_state_distrib", None)
     ends, going = np.unique(steps.successor[steps.terminated]), steps[~steps.terminated]
     graph = sparse.csr_array((going.probability, (going.state, going.successor)), (n_states,) * 2)
     sources = np.setdiff1d(range(n_states), ends) if start is None else np.flatnonzero(start)
-    reached = np.isfinite(dijkstra(graph, indices=sources, min_only=True))
+    distance = dijkstra(graph, indices=sources, unweighted=True, min_only=True)
+    reached = np.isfinite(distance)
+    # One step more is needed to act in the farthest state.
+    check_described(env, steps_needed=int(distance[reached].max(initial=0)) + 1)
 
     states: list[Any] = list(range(n_states))
     terminal: list[Any] = list(ends)
@@ -50,21 +55,23 @@ def read_dynamics(env: Any) -> dict[str, Any]:
 
 def gymnasium_reward(env: Any) -> Floats:
     """The environment's own expected reward, shaped ``(S, A)`` for ``MDP.from_gymnasium(env)``."""
+    env = _made(env)
     steps, (_, n_actions) = _steps(env)
     reward = np.zeros((len(read_dynamics(env)["states"]), n_actions))
     np.add.at(reward, (steps.state, steps.action), steps.probability * steps.reward)
     return reward
 
 
-def _unwrap(env: Any) -> Any:
-    env = make_environment(env) if isinstance(env, str) else env
-    return getattr(env, "unwrapped", env)
+def _made(env: Any) -> Any:
+    return make_environment(env) if isinstance(env, str) else env
 
 
 def _steps(env: Any) -> tuple[pd.DataFrame, tuple[int, int]]:
-    table = getattr(_unwrap(env), "P", None)
+    table = getattr(getattr(env, "unwrapped", env), "P", None)
     if table is None:
         raise ValueError(f"{env} has no transition table P, so its dynamics are unknown")
+    if isinstance(table, dict) and table.keys() != set(range(len(table))):
+        raise ValueError(f"the table P of {env} must number its states from 0")
     steps = pd.DataFrame(
         [
             (state, action, *outcome)

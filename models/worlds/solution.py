@@ -11,6 +11,7 @@ from askwise.inference.arrays import Floats, Ints
 from askwise.inference.planning.planner import Plans
 from askwise.models.inputs import checks
 from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.gym_policy import GymAction, GymPolicy
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import RewardSet, one_reward
 
@@ -39,7 +40,11 @@ class Solution:
     def policy(self) -> pd.Series:
         """The first of the best actions in each state. It means nothing in a terminal state."""
         actions = self.mdp.action_labels.index.take(self.choices)
-        return pd.Series(actions, self.mdp.state_labels.index, name="action")
+        if not isinstance(self.mdp.actions[0], GymAction):
+            return pd.Series(actions, self.mdp.state_labels.index, name="action")
+        policy = GymPolicy(actions, self.mdp.state_labels.index, name="action")
+        policy.actions = self.mdp.actions
+        return policy
 
     @property
     def error(self) -> float:
