@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand
 
 from askwise.cli import options
 
@@ -45,8 +46,19 @@ def askwise(
     """
 
 
+class _OnceEach(TyperCommand):
+    """Refuses an option that is given twice, where Typer would keep the last value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or option.is_flag):
+                ctx.fail(f"{option.opts[0]} takes one value, but is given more than once")
+        return super().parse_args(ctx, args)
+
+
 def _add_command(name: str, kind: type) -> None:
-    @app.command(name)
+    @app.command(name, cls=_OnceEach)
     @functools.wraps(kind, updated=())  # Typer reads the options from the class's signature.
     def command(**given: Any) -> None:
         chosen = kind(**given)

@@ -75,6 +75,7 @@ def run(options: FitOptions) -> None:
             fit = _enumerate(problem, recorded, options.draws, options.seed)
         with working("Writing the results"):
             _write(fit, output)
+        output.publish()
         if options.json:
             print_json(_result(fit, recorded, output))
         else:
@@ -82,7 +83,7 @@ def run(options: FitOptions) -> None:
 
 
 def _enumerate(problem: Problem, recorded: Recorded, draws: int, seed: int) -> Fitted:
-    belief = learn(problem, recorded, seed)
+    belief = learn(problem, recorded, seed, pool=True)
     with working("Checking the fit"):
         summary = belief.probabilities.sort_values(ascending=False, kind="stable").to_frame()
         return Fitted(
@@ -143,9 +144,9 @@ def _exit_on_interrupt() -> Iterator[None]:
 
 
 def _write(fit: Fitted, output: Output) -> None:
-    fit.tree.to_netcdf(output.folder / "posterior.nc", engine="h5netcdf")
+    fit.tree.to_netcdf(output.scratch / "posterior.nc", engine="h5netcdf")
     output.table("summary.csv", fit.summary.reset_index())
-    (output.folder / "diagnosis.txt").write_text(f"{fit.diagnosis}\n", encoding="utf-8")
+    (output.scratch / "diagnosis.txt").write_text(f"{fit.diagnosis}\n", encoding="utf-8")
     with output.plot("reward.png") as ax:
         plots.reward(fit.belief, ax=ax)
     with output.plot("reward-sd.png") as ax:

@@ -2,6 +2,7 @@
 
 import shlex
 
+from askwise.cli.folders import drafting
 from askwise.cli.options import InitOptions
 from askwise.cli.templates import TEMPLATES
 from askwise.cli.terminal import console, plain
@@ -17,11 +18,12 @@ def run(options: InitOptions) -> None:
     }
     if taken := [str(path) for path in files if path.exists() or path.is_symlink()]:
         raise FileExistsError(f"nothing was written, as that would replace {', '.join(taken)}")
-    problem.parent.mkdir(parents=True, exist_ok=True)
+    with drafting(problem.parent, [path.name for path in files], force=False) as draft:
+        for path, text in files.items():
+            (draft.scratch / path.name).write_text(text, "utf-8")
+        draft.publish()
     screen = console()
-    for path, text in files.items():
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
+    for path in files:
         screen.print(plain(f"Wrote {path}"), soft_wrap=True)
     screen.print("\nEdit it, then:")
     for command in "check", "ask":

@@ -1,10 +1,11 @@
 """The ``askwise`` program: its entry point, and how it fails."""
 
 import io
+import signal
 import sys
 from collections.abc import Sequence
 
-from askwise.cli.commands import app
+from askwise.cli.interrupts import ending_quietly
 
 # What bad input, a missing extra or a full disk raises. Anything else is a bug: let it show.
 _EXPECTED = (ValueError, OSError, ModuleNotFoundError, MemoryError, ArithmeticError, RuntimeError)
@@ -16,9 +17,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
             stream.reconfigure(errors="replace")
     try:
-        app(arguments, prog_name="askwise")
+        with ending_quietly():
+            from askwise.cli.commands import app
+
+            app(arguments, prog_name="askwise")
     except _EXPECTED as error:
         from askwise.cli.terminal import complain
 
         complain(error)
         sys.exit(1)
+    finally:
+        if arguments is None:  # The program is ending, and Python would print a late Ctrl-C.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)

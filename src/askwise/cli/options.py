@@ -15,8 +15,9 @@ Source = Annotated[
 ChoicesFile = Annotated[
     Path | None, Option(metavar="FILE", help="Learn first from a table of states and actions.")
 ]
-AnswersFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Learn also from the answers that `ask` saved.")
+AnswersFiles = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Learn also from the answers that `ask` saved. Repeat for more."),
 ]
 Subject = Annotated[
     str | None, Option(metavar="NAME", help="Use only the choices of this subject.")
@@ -100,7 +101,7 @@ class RankOptions:
 
     problem: Source
     choices: ChoicesFile = None
-    answers: AnswersFile = None
+    answers: AnswersFiles = None
     subject: Subject = None
     state: State = None
     top: Annotated[
@@ -125,7 +126,7 @@ class FitOptions:
 
     problem: Source
     choices: Annotated[Path | None, Argument(metavar="CHOICES", help=_HISTORY)] = None
-    answers: AnswersFile = None
+    answers: AnswersFiles = None
     subject: Subject = None
     draws: Annotated[int, Option(min=10, metavar="N", help="Draws in each of four chains.")] = 1000
     target_accept: Annotated[
@@ -137,7 +138,7 @@ class FitOptions:
     json: Json = False
 
     def __post_init__(self) -> None:
-        if self.choices is None and self.answers is None:
+        if not (self.choices or self.answers):
             raise BadParameter("give a CHOICES file, --answers or both")
 
 
@@ -239,5 +240,7 @@ class CheckOptions:
         Argument(metavar="PROBLEM", help="A problem file or a built-in. Without it, list those."),
     ] = None
     choices: Annotated[Path | None, Option(metavar="FILE", help="Check these choices too.")] = None
-    answers: Annotated[Path | None, Option(metavar="FILE", help="Check these answers too.")] = None
+    answers: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Check these answers too. Repeat for more.")
+    ] = None
     json: Json = False

@@ -1,14 +1,13 @@
-"""Writing results to files, without harming any that are there."""
+"""Writing results as tables and plots."""
 
-import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from askwise.cli.folders import Draft, drafting
 from askwise.cli.terminal import tell
 from askwise.models.inputs.words import spelt_out
 
@@ -16,11 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Output:
-    """A folder for one command's files."""
-
-    folder: Path
+class Output(Draft):
+    """One command's results, which nobody sees until `publish` is called."""
 
     def table(self, name: str, frame: pd.DataFrame) -> None:
         """Write a CSV file in which a spreadsheet finds the accents intact and no formula."""
@@ -28,7 +24,7 @@ class Output:
         for place, kind in enumerate(inert.dtypes):
             if not pd.api.types.is_numeric_dtype(kind):
                 inert.isetitem(place, inert.iloc[:, place].map(_inert))
-        inert.to_csv(self.folder / name, index=False, encoding="utf-8-sig")
+        inert.to_csv(self.scratch / name, index=False, encoding="utf-8-sig")
 
     @contextmanager
     def plot(self, name: str, size: tuple[float, float] = (7, 5)) -> Iterator["Axes"]:
@@ -37,7 +33,7 @@ class Output:
 
         figure = Figure(figsize=size, layout="constrained")
         yield figure.subplots()
-        figure.savefig(self.folder / name, dpi=150)
+        figure.savefig(self.scratch / name, dpi=150)
 
 
 @contextmanager
@@ -45,31 +41,9 @@ def writing(
     command: str, folder: Path | None, names: Sequence[str], force: bool
 ) -> Iterator[Output]:
     """Claim a folder for the files `names`, before any long work, and report on it afterwards."""
-    created = folder is None or not folder.exists()
-    if folder is None:
-        folder = _new_folder(f"askwise-{command}")
-    if folder.is_file():
-        raise NotADirectoryError(f"--out takes a folder, but {folder} is a file")
-    folder.mkdir(parents=True, exist_ok=True)
-    if (taken := [name for name in names if (folder / name).exists()]) and not force:
-        raise FileExistsError(
-            f"{folder} already holds {', '.join(taken)}; choose another --out, or pass --force"
-        )
-    try:
-        yield Output(folder)
-    finally:
-        if created and not any(folder.iterdir()):
-            folder.rmdir()
-    tell(f"Wrote {', '.join(name for name in names if (folder / name).exists())} in {folder}")
-
-
-def _new_folder(stem: str) -> Path:
-    folder, attempts = Path(stem), itertools.count(2)
-    while True:
-        with suppress(FileExistsError):
-            folder.mkdir()
-            return folder
-        folder = Path(f"{stem}-{next(attempts)}")
+    with drafting(folder or Path(f"askwise-{command}"), names, force, new=folder is None) as draft:
+        yield Output(draft.folder, draft.scratch, names, force)
+    tell(f"Wrote {', '.join(names)} in {draft.folder}")
 
 
 def _inert(label: Any) -> str:

@@ -46,6 +46,7 @@ def run(options: SimulateOptions) -> None:
         output.table("losses.csv", results)
         with output.plot("losses.png") as ax:
             plots.loss_curves(results, ax=ax)
+        output.publish()
         if options.json:
             print_json(results.to_dict("records"))
         else:

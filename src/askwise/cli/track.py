@@ -12,7 +12,7 @@ from askwise import plots
 from askwise.cli.compiling import announcing_compilation
 from askwise.cli.options import TrackOptions
 from askwise.cli.output import Output, writing
-from askwise.cli.reading import Recorded, open_problem, read_recorded
+from askwise.cli.reading import Recorded, open_problem, read_recorded, steady_evidence
 from askwise.cli.terminal import console, number, print_json, table, working
 from askwise.cli.views import uncertain_weights
 from askwise.files.text import blaming
@@ -57,6 +57,11 @@ class History:
         """Where each subject begins."""
         return np.flatnonzero(self.steps["step"] == 1)
 
+    def subjects(self) -> list[Record]:
+        """Each subject's observations."""
+        spans = itertools.pairwise([*self.starts, len(self.record)])
+        return [self.record.take(slice(*span)) for span in spans]
+
     def follow(self, belief: Belief, switch_rate: float) -> ChangingBelief:
         changing = ChangingBelief(belief, switch_rate=switch_rate)
         if len(self.starts) == 1:
@@ -82,9 +87,12 @@ def run(options: TrackOptions) -> None:
             scores = [fit.log_evidence for fit in fits]
             best = int(np.argmax(scores))
             # Averaging over the rates, rather than taking the best, keeps the comparison fair.
-            support = logsumexp(scores, b=1 / len(rates)) - _static_evidence(belief, history)
+            support = logsumexp(scores, b=1 / len(rates)) - steady_evidence(
+                belief, history.subjects()
+            )
             describe = _weights if belief.sampled else _hypotheses
             periods = describe(belief, fits[best], history, output)
+        output.publish()
         if options.json:
             found = {"switch_rate": rates[best], "log_evidence": scores[best]}
             print_json(
@@ -92,13 +100,6 @@ def run(options: TrackOptions) -> None:
             )
         else:
             _show(periods, rates[best], support)
-
-
-def _static_evidence(belief: Belief, history: History) -> float:
-    """The log-probability of the history if each subject kept one reward throughout."""
-    spans = itertools.pairwise([*history.starts, len(history.record)])
-    totals = (belief.hypotheses.total(history.record.take(slice(*span))) for span in spans)
-    return float(sum(logsumexp(belief.log_prior + total) for total in totals))
 
 
 def _hypotheses(
