@@ -15,6 +15,7 @@ type Workers = Executor | str | Any
 
 _IN_FLIGHT = 256
 _KEPT = 4
+_ABSENT = object()
 _problems: dict[str, Any] = {}  # What this process has been sent, oldest first.
 
 
@@ -66,8 +67,8 @@ def _run(
 ) -> tuple[Any, ...]:
     if payload is not None:
         _keep(key, payload)
-    problem = _problems.get(key)
-    return () if problem is None else (function(problem, task),)
+    problem = _problems.get(key, _ABSENT)
+    return () if problem is _ABSENT else (function(problem, task),)
 
 
 @contextlib.contextmanager

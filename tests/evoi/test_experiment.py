@@ -160,6 +160,14 @@ def test_dask_ranks_as_this_process_does(cluster):
         assert aw.best_query(belief, executor=client.get_executor()) == aw.best_query(belief)
 
 
+def test_a_dask_executor_keeps_its_options(cluster):
+    with distributed.Client(cluster, set_as_default=False) as client:
+        address, process = next(iter(client.run(os.getpid).items()))
+        executor = client.get_executor(workers=[address])
+        found = dict(run_tasks(lambda *_: os.getpid(), None, range(20), executor))
+    assert found == dict.fromkeys(range(20), process)
+
+
 def test_dask_workers_each_receive_the_problem_once(cluster, tmp_path):
     def arrive(path):
         with path.open("a") as file:

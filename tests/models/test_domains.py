@@ -33,3 +33,13 @@ def test_the_driver_steers_round_a_car_only_if_collisions_matter():
         taste = {"collision": collision, "off road": -1, "changing lanes": -1}
         weights = [taste.get(name, 0) for name in rewards.features]
         assert aw.solve(belief.mdp, rewards.basis @ weights).policy[state] == action
+
+
+def test_characters_with_one_name_are_one_terrain():
+    mdp = aw.domains.gridworld("a S b", legend={"a": "mud", "b": "mud"})
+    assert aw.domains.terrain_features(mdp).to_dict("list") == {"mud": [1, 0, 1]}
+
+
+def test_an_invisible_mark_does_not_become_a_cell():
+    with pytest.raises(ValueError, match="takes no room"):
+        aw.domains.gridworld("S \u26f0\ufe0f G")
