@@ -84,12 +84,14 @@ class Solution:
         taken: dict[int, int] = {}
         while here not in taken and not mdp.is_terminal[here] and len(taken) < steps:
             taken[here] = self.choices[here]
-            successors, chances = mdp.outcomes(here, taken[here])
-            # Among equally likely outcomes, show the one that the action is aiming for.
-            here = int(
-                successors[np.lexsort((self.plans.values[successors, 0], chances.round(9)))[-1]]
-            )
+            here = self.likeliest_after(here)
         return [(mdp.states[state], mdp.actions[action]) for state, action in taken.items()]
+
+    def likeliest_after(self, state: int) -> int:
+        """The position to which the policy most likely leads from a position."""
+        successors, chances = self.mdp.outcomes(state, self.choices[state])
+        # Among equally likely outcomes, show the one that the action is aiming for.
+        return int(successors[np.lexsort((self.plans.values[successors, 0], chances.round(9)))[-1]])
 
     def __repr__(self) -> str:
         value = self.mdp.start @ self.plans.values[:, 0]

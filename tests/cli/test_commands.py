@@ -168,3 +168,18 @@ def test_track_finds_a_change_where_there_is_one(askwise, later, verdict, period
     Path("history.csv").write_text(f"state,action\n{rows}", "utf-8")
     shown = askwise("track . history.csv").out
     assert all(re.search(pattern, shown) for pattern in [verdict, *periods]), shown
+
+
+@pytest.mark.parametrize(
+    ("problem", "words"),
+    [
+        ("frozen-lake", "left. The likeliest outcome (67%) is then to stay put, so the plan keeps"),
+        ("sun.toml", "From there the plan is to stay put, for ever"),
+        ("far.toml", "right x100. It goes on past these 100 steps."),
+    ],
+)
+def test_a_route_that_reaches_no_end_says_why(askwise, problem, words):
+    for name, gap in ("sun", 1), ("far", 120):
+        text = f'discount = 0.99\nmap = "S{"." * gap}s"\nweights = {{ s = [1, 2] }}'
+        Path(f"{name}.toml").write_text(text)
+    assert words in askwise(f"ask {problem} --simulate --questions 0").out

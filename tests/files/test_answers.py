@@ -2,6 +2,7 @@ import json
 import os
 from dataclasses import replace
 
+import filelock
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -204,3 +205,25 @@ def test_any_value_gives_answers_or_a_clear_error(tmp_path_factory, mdp, line, k
 def test_any_damage_gives_answers_or_a_clear_error(tmp_path_factory, mdp, place, cut, inserted):
     data = DATA[:place] + inserted + DATA[place + cut :]
     reads_or_names_the_file(tmp_path_factory.getbasetemp(), data, mdp)
+
+
+def test_the_lock_is_beside_the_file_and_goes_with_the_writer(path, mdp):
+    before = set(path.parent.iterdir())
+    with Journal(path, mdp, "errands"), path.open("rb") as reader:
+        assert filelock.lock_descriptor(reader.fileno(), blocking=False)
+        (link := path.with_name("link.jsonl")).symlink_to(path)
+        with pytest.raises(OSError, match="another interview"):
+            Journal(link, mdp, "errands")
+    assert set(path.parent.iterdir()) == before | {link}
+
+
+def test_answers_are_refused_once_a_legend_gives_the_map_another_meaning(tmp_path):
+    def world(**legend):
+        return aw.domains.gridworld("A S B m", terminal="AB", legend=legend)
+
+    path, query = tmp_path / "answers.jsonl", aw.ActionQuery((0, 1))
+    with Journal(path, world(A="gate", B="shed"), "garden") as journal:
+        journal.answer(query, "left")
+    assert aw.read_answers(path, world(B="shed", A="Gate", m="mud")) == [(query, "left")]
+    with pytest.raises(ValueError, match="'A' on the map was 'gate' and not 'shed'"):
+        aw.read_answers(path, world(A="shed", B="gate"))

@@ -151,6 +151,17 @@ def test_two_slips_to_one_state_are_added(load):
     assert problem.belief().value("a") == pytest.approx(COIN_VALUE)
 
 
+@pytest.mark.parametrize("rows", ["a,go,a,0.99", "a,go,a,0.8\na,go,b,0.19", "a,go,b,99%"])
+def test_a_forgotten_outcome_is_not_taken_for_rounding(load, rows):
+    with pytest.raises(ValueError, match=r"t\.csv, line 2: .*sum to 0\.99, not 1"):
+        load(STEP + 'terminal = "b"', t=f"state,action,next_state,probability\n{rows}\nc,go,b,1")
+
+
+def test_thirds_are_rounding_even_if_all_lead_to_one_state(load):
+    problem = load(STEP, t="state,action,next_state,probability\n" + "a,go,a,0.33\n" * 3)
+    assert problem.belief().value() == pytest.approx(-10)
+
+
 def test_a_tally_of_choices_is_not_read_as_one_of_each(load, tmp_path):
     mdp, path = load(IN_TOWN + STEP, t=TOWN).mdp, tmp_path / "choices.csv"
     path.write_text("state,action,count\nhome,walk,40\nhome,bus,2\n")

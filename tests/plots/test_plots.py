@@ -225,3 +225,9 @@ def test_without_axes_each_call_makes_its_own_figure(park):
 def test_bad_input_is_refused(park, call, complaint):
     with pytest.raises((TypeError, ValueError), match=complaint):
         call(park)
+
+
+def test_a_route_that_stalls_is_ringed_and_explained():
+    ax = aw.plots.policy(aw.domains.frozen_lake(), ax=Figure().subplots())
+    assert "stays here until chance moves it on" in [x.get_text() for x in ax.get_legend().texts]
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[0, 0]]]

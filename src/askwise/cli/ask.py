@@ -17,7 +17,7 @@ from askwise.cli.maps import draw
 from askwise.cli.options import AskOptions
 from askwise.cli.reading import check_distinct, find_state, learn, open_problem, read_recorded
 from askwise.cli.terminal import console, number, paragraphs, plain, print_json, tell, working
-from askwise.cli.views import belief_json, belief_view
+from askwise.cli.views import belief_json, belief_view, route_words
 from askwise.conversation import Conversation
 from askwise.evoi.interview import Interview
 from askwise.evoi.person import SimulatedPerson
@@ -117,11 +117,8 @@ def _conclude(dialogue: Dialogue, reason: str) -> None:
     screen.print("", Rule(Text("Result", "bold"), align="left", style="dim"), "", sep="\n")
     if picture := draw(belief.mdp, screen, route[0][0] if route else state, route):
         screen.print(picture, "", sep="\n")
-    screen.print(
-        Text.assemble(
-            ("The route I would take: ", "bold"), plain(dialogue.talk.wording.route(route)), "."
-        )
-    )
+    words = route_words(belief.solution, route, dialogue.talk.wording)
+    screen.print(Text.assemble(("The route I would take: ", "bold"), plain(words)))
     screen.print("", Padding.indent(belief_view(belief, screen), 2), "", sep="\n")
     first, last = interview.prior.regret(state), belief.regret(state)
     screen.print(

@@ -28,7 +28,7 @@ from askwise.cli.terminal import (
     tell,
     working,
 )
-from askwise.cli.views import belief_json, feature_weights, hypotheses_view
+from askwise.cli.views import belief_json, feature_weights, hypotheses_view, route_words
 from askwise.files.problem import Problem
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs.words import counted
@@ -182,9 +182,8 @@ def _show(fit: Fitted, problem: Problem, recorded: Recorded) -> None:
             parts.append(_numbers(belief.rationality_probabilities.to_frame()))
     for part in parts:
         screen.print("", Padding.indent(part, 2), sep="\n")
-    screen.print(
-        "", plain(f"The best route: {problem.wording.route(belief.solution.route())}."), sep="\n"
-    )
+    words = route_words(belief.solution, belief.solution.route(), problem.wording)
+    screen.print("", plain(f"The best route: {words}"), sep="\n")
     findings = [
         (
             plain(f.status, "bold yellow" if f.status == "warning" else "dim"),

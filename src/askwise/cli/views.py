@@ -11,6 +11,9 @@ from rich.text import Text
 from askwise.cli.terminal import number, table
 from askwise.models.beliefs.belief import Belief
 from askwise.models.inputs.words import counted, percent
+from askwise.models.queries.wording import Wording
+from askwise.models.worlds.solution import Solution
+from askwise.models.worlds.stalls import find_stall
 
 _BAR, _MOST_WEIGHTS = 20, 20
 
@@ -94,3 +97,27 @@ def belief_json(belief: Belief, state: Any = None) -> dict[str, Any]:
     if belief.hypotheses.grid:
         result["rationality"] = belief.rationality_probabilities.to_dict()
     return result
+
+
+def route_words(solution: Solution, route: list[tuple[Any, Any]], wording: Wording) -> str:
+    """A plan's route as a sentence and, if it reaches no end, another that says why."""
+    return f"{wording.route(route)}. {_shortfall(solution, route, wording)}".rstrip()
+
+
+def _shortfall(solution: Solution, route: list[tuple[Any, Any]], wording: Wording) -> str:
+    mdp = solution.mdp
+    last = mdp.state_labels.position(route[-1][0]) if route else None
+    if last is None or mdp.is_terminal[solution.likeliest_after(last)]:
+        return ""
+    if (stall := find_stall(solution, route)) is None:
+        return f"It goes on past these {len(route)} steps."
+    if stall.steps == 1:
+        loop = "stay put"
+    else:
+        loop = f"come back to {wording.state(mdp.states[stall.state])} in {stall.steps} steps"
+    if stall.endless:
+        return f"From there the plan is to {loop}, for ever, as nothing else is worth more."
+    return (
+        f"The likeliest outcome ({percent(stall.chance)}) is then to {loop}, so the plan keeps "
+        "trying until chance moves it on."
+    )

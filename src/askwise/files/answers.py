@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from askwise.files.events import FORMAT, VERSION, Event, Header, Line, fingerprint
+from askwise.files.events import FORMAT, VERSION, Event, Header, Line, fingerprint, legend
 from askwise.files.settings import check_version, explain
-from askwise.files.text import FilePath, blaming
+from askwise.files.text import FilePath, blaming, loosely
 from askwise.models.queries.base import Query
 from askwise.models.worlds.mdp import MDP
 
@@ -129,4 +129,12 @@ def _header(line: str, mdp: MDP) -> Header:
             f"these answers were given in a different world (problem {header.problem!r}): its "
             "states, actions, transitions or map were not the same as this problem's"
         )
+    now = legend(mdp)
+    for symbol, name in (header.legend or {}).items():
+        if loosely(name) != loosely(now.get(symbol, symbol)):
+            raise ValueError(
+                f"these answers were given in a different world, where {symbol!r} on the map was "
+                f"{name!r} and not {now.get(symbol, symbol)!r}. Put the legend back or, if the "
+                "names mean the same, change it on this file's first line too"
+            )
     return header

@@ -32,6 +32,7 @@ class Header(Line):
     version: int = Field(ge=1)
     problem: str = ""
     world: str
+    legend: dict[str, str] | None = None
     simulated: bool = False
 
 
@@ -91,6 +92,11 @@ def fingerprint(mdp: MDP) -> str:
     digest.update(keys[:, order].astype("<i8").tobytes())
     digest.update(entries.data[order].astype("<f4").tobytes())
     return digest.hexdigest()[:32]
+
+
+def legend(mdp: MDP) -> dict[str, str]:
+    """What the person was told that each character of the map stands for."""
+    return {symbol: str(name) for symbol, name in mdp.layout.legend.items()} if mdp.layout else {}
 
 
 def _ranks(texts: list[str]) -> np.ndarray:

@@ -5,6 +5,7 @@ import datetime
 import os
 import re
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import filelock
 import platformdirs
 
 from askwise.files.answers import parse_answers
-from askwise.files.events import VERSION, Event, Header, fingerprint, saved_form
+from askwise.files.events import VERSION, Event, Header, fingerprint, legend, saved_form
 from askwise.models.queries.base import Query
 from askwise.models.worlds.mdp import MDP
 
@@ -40,14 +41,11 @@ class Journal:
         self.path, self._mdp = path, mdp
         if path.exists() and not path.is_file():
             raise OSError(f"cannot save answers in {path}: it is not an ordinary file")
-        self._file = open(path, "a+b", buffering=0, opener=_private)  # noqa: SIM115
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(self._file.close)
-            # The system drops this lock when the process dies, so none is ever left stale.
-            if not filelock.lock_descriptor(self._file.fileno(), blocking=False):
-                raise OSError(f"another interview is writing to {path}")
+        with contextlib.ExitStack() as held:
+            self._file = held.enter_context(open(path, "a+b", buffering=0, opener=_private))
+            held.enter_context(_locked(path))
             self._resume(mdp, problem, simulated)
-            on_failure.pop_all()
+            self._held = held.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +54,7 @@ class Journal:
         self.close()
 
     def close(self) -> None:
-        self._file.close()
+        self._held.close()
 
     def answer(self, query: Query, answer: Any) -> None:
         self._log(query, event="answer", **saved_form(query, answer))
@@ -78,10 +76,9 @@ class Journal:
         # An editor may have dropped the last line break.
         self._lead = b"" if data[: contents.intact][-1:] in (b"", b"\n") else b"\n"
         if contents.header is None:
-            world = fingerprint(mdp)
-            self._append(
-                Header(version=VERSION, problem=problem, world=world, simulated=simulated).encode()
-            )
+            world: dict[str, Any] = {"world": fingerprint(mdp), "legend": legend(mdp) or None}
+            header = Header(version=VERSION, problem=problem, simulated=simulated, **world)
+            self._append(header.encode())
             _sync_folder(self.path.parent)
 
     def _log(self, query: Query | None, /, **fields: Any) -> None:
@@ -109,6 +106,26 @@ class Journal:
         finally:
             self._size = os.fstat(self._file.fileno()).st_size
         self._length, self._lead = self._length + len(data), b""
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Lock a file beside `path`, since on Windows a lock on the file itself shuts out readers.
+
+    The system drops the lock when the process dies, so a file that is left behind does no harm.
+    """
+    beside = Path(f"{path.resolve()}.lock")
+    with open(beside, "ab", opener=_private) as file:
+        won = filelock.lock_descriptor(file.fileno(), blocking=False)
+        # The last holder may have removed this file between its opening and now.
+        if not (won and os.fstat(file.fileno()).st_nlink):
+            raise OSError(f"another interview is writing to {path}")
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # Windows does not remove a file that is open.
+                if not beside.stat().st_size:
+                    beside.unlink()
 
 
 def _private(path: str, flags: int) -> int:

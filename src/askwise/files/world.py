@@ -162,9 +162,10 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> World:
     pairs, shape = state * len(actions) + action, (len(states), len(actions))
     live = np.ones(len(states), bool)
     live[states.positions(ends)] = False
-    transitions = sparse.csr_array((chances, (pairs, successor)), (np.prod(shape), len(states)))
+    rows = np.prod(shape)
     totals = np.bincount(pairs, chances)[pairs]
-    if (wrong := live[state] & unexplained(transitions)[pairs]).any():
+    as_written = sparse.csr_array((chances, (pairs, np.arange(len(table)))), (rows, len(table)))
+    if (wrong := live[state] & unexplained(as_written)[pairs]).any():
         row = int(wrong.argmax())
         # Two slips may lead to one state, so a repeated row is at fault only if the sum is.
         apart = np.where(pairs == pairs[row], successor, -1 - np.arange(len(table)))
@@ -183,6 +184,10 @@ def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> World:
         starts = _listed(settings.start or ())
         meant = {*table.column("next_state").texts, *starts, *ends, *settings.wording.states}
         table.check_typos("state", action, meant, _remedy("states"))
+    transitions = sparse.csr_array((chances, (pairs, successor)), (rows, len(states)))
+    if transitions.nnz < len(table):  # Rows that are added no longer show their rounding.
+        shares = chances / np.where(live[state], totals, 1)
+        transitions = sparse.csr_array((shares, (pairs, successor)), transitions.shape)
     with blaming(path):
         start = _start(settings.start, states) if settings.start else None
         mdp = MDP(transitions, settings.discount, start, states, actions, ~live, listed)

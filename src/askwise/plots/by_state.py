@@ -19,6 +19,7 @@ from askwise.models.queries.action import ActionQuery
 from askwise.models.worlds.layout import MOVES
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.solution import Solution
+from askwise.models.worlds.stalls import find_stall
 from askwise.plots import canvas
 from askwise.plots.board import Board
 
@@ -134,12 +135,7 @@ def policy(
             )
             board.add_key(str(name), marks)
     if states is None and mdp.start.max() > 0.5 and (route := solution.route(steps=mdp.n_states)):
-        visited = mdp.state_labels.positions([state for state, _ in route])
-        successors, odds = mdp.outcomes(visited[-1], solution.choices[visited[-1]])
-        y, x = np.asarray(mdp.layout.cells)[[*visited, successors[odds.argmax()]]].T
-        if np.ptp(x) or np.ptp(y):
-            [line] = board.ax.plot(x, y, color="gold", alpha=0.6, linewidth=5, zorder=2)
-            board.add_key("likeliest route", line)
+        _draw_route(board, solution, route)
     if chances is not None:
         canvas.colour_bar(board.ax, ScalarMappable(Normalize(0, 1), _SHADES), _CONFIDENCE)
     return board.finish("Policy", "longer arrows: more of the cell's states")
@@ -178,6 +174,19 @@ def evoi(belief: Belief, ranking: pd.DataFrame | None = None, *, ax: Axes | None
     ax.set(xlabel="EVOI", ylabel="state" if about_states else "question", xlim=(0, None))
     note = f"first {_MOST_ROWS} of {len(queries):,}" if len(queries) > _MOST_ROWS else ""
     return canvas.titled(ax, title, note)
+
+
+def _draw_route(board: Board, solution: Solution, route: list[tuple[Any, Any]]) -> None:
+    visited = solution.mdp.state_labels.positions([state for state, _ in route])
+    y, x = np.asarray(board.layout.cells)[[*visited, solution.likeliest_after(visited[-1])]].T
+    if np.ptp(x) or np.ptp(y):
+        [line] = board.ax.plot(x, y, color="gold", alpha=0.6, linewidth=5, zorder=2)
+        board.add_key("likeliest route", line)
+    if stall := find_stall(solution, route):
+        [ring] = board.ax.plot(x[-1], y[-1], "o", color="gold", fillstyle="none", ms=16, mew=3)
+        what = "stays here" if stall.steps == 1 else "comes back here"
+        until = "for ever" if stall.endless else "until chance moves it on"
+        board.add_key(f"{what} {until}", ring)
 
 
 def _policy_rows(ax: Axes | None, solution: Solution, chances: Floats | None, shown: Ints) -> Axes:
