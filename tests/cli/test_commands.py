@@ -78,6 +78,11 @@ def test_what_init_writes_passes_check(askwise, kind):
     assert "No faults found" in askwise("check study/problem.toml").out
 
 
+def test_a_folder_with_the_name_of_a_built_in_is_not_passed_over(askwise):
+    askwise("init park")
+    assert askwise("check park --json").json["title"] == "Getting to work"
+
+
 def test_check_says_what_the_files_hold(askwise):
     facts = askwise("check . --choices choices.csv --answers answers.jsonl --json").json
     assert (facts["states"], facts["hypotheses"]) == (errands.STATES, errands.HYPOTHESES)
@@ -123,7 +128,7 @@ def test_simulate_agrees_with_brute_force_and_keeps_earlier_results(askwise):
     assert Path("results/losses.png").read_bytes().startswith(b"\x89PNG")
 
     assert "choose another --out, or pass --force" in askwise(command).err
-    trials = askwise(f"{command} --force --method trials --trials 5 --checkpoint trials.db")
+    trials = askwise(f"{command} --force --method trials --trials 5 --checkpoint new.db")
     assert "Mean loss of 5 simulated people" in trials.out
 
 

@@ -231,3 +231,9 @@ def test_a_route_that_stalls_is_ringed_and_explained():
     ax = aw.plots.policy(aw.domains.frozen_lake(), ax=Figure().subplots())
     assert "stays here until chance moves it on" in [x.get_text() for x in ax.get_legend().texts]
     assert [line.get_xydata().tolist() for line in ax.lines] == [[[0, 0]]]
+
+
+def test_time_is_not_stacked_as_if_it_were_the_states():
+    probabilities = xr.DataArray([[0.9, 0.8, 0.7], [0.1, 0.2, 0.3]], dims=["regime", "day"])
+    with pytest.raises(ValueError, match="more than 1 over 'day'; transpose"):
+        aw.plots.hidden_states(probabilities, ax=Figure().subplots())

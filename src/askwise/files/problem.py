@@ -96,15 +96,15 @@ class Problem:
 
 
 def load_problem(source: FilePath) -> Problem:
-    """Load a TOML problem file, or the built-in domain of that name.
+    """Load a TOML problem file, or else the built-in domain of that name.
 
     Paths in the file are relative to it. Nothing in it is ever run as code.
     """
     path = Path(source)
-    if isinstance(source, str) and source in BUILT_IN and not path.is_file():
-        return _built_in(source)
     if path.is_dir():
         path /= "problem.toml"
+    if isinstance(source, str) and source in BUILT_IN and not path.is_file():
+        return _built_in(source)
     if not path.exists():
         nearest = difflib.get_close_matches(str(source).lower(), BUILT_IN, n=1)
         hint = f"did you mean {nearest[0]!r}?" if nearest else f"those are {', '.join(BUILT_IN)}"

@@ -54,7 +54,8 @@ def loss_curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         raise ValueError(f"expected a table from simulate, with the columns {needed}")
     ax, lines, names = canvas.axes(ax), [], []
     markers = itertools.cycle("os^Dv")  # Curves often coincide, and hollow marks show them all.
-    for name, rows in table.groupby("strategy", sort=False):
+    for name, group in table.groupby("strategy", sort=False):
+        rows = group.sort_values("questions")
         [line] = ax.plot(rows["questions"], rows["loss"], marker=next(markers), fillstyle="none")
         band = rows["questions"], rows["lower"], rows["upper"]
         ax.fill_between(*band, color=line.get_color(), alpha=0.2, linewidth=0)
@@ -87,6 +88,11 @@ def hidden_states(probabilities: "xr.DataArray", *, ax: Axes | None = None) -> A
         )
     if probabilities.dims[0] in ("state", "hypothesis"):
         probabilities = probabilities.T
+    if (probabilities.to_numpy().sum(axis=1) > 1.01).any():
+        raise ValueError(
+            f"the probabilities sum to more than 1 over {probabilities.dims[1]!r}; transpose them "
+            "so that the states come last"
+        )
     time, state = probabilities.dims
     table, names = probabilities.to_numpy(), probabilities[state].to_numpy().tolist()
     if len(names) > len(_COLOURS):
