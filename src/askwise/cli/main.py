@@ -27,5 +27,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         complain(error)
         sys.exit(1)
     finally:
-        if arguments is None:  # The program is ending, and Python would print a late Ctrl-C.
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if arguments is None:  # The work is over, and a late Ctrl-C would print a traceback.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
