@@ -123,8 +123,8 @@ class Belief(BaseBelief):
         var_name
             The variable that holds the reward, ``(S,)`` or ``(S, A)``.
         user
-            By default the one in the model's `Choices`, or else ``Boltzmann(1.0)``. Its rationality
-            and lapse may be named variables of the model, to take one per draw.
+            By default the one in the model's `Choices`, or the one that askwise saved with the
+            draws. Its rationality and lapse may be variables of the model, to take one per draw.
         model
             The model that gave the draws; by default the one in context. With it, the draws are
             renewed by MCMC once answers leave them worth under a fifth of their number. Without

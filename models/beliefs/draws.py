@@ -26,7 +26,7 @@ _FEWEST_EFFECTIVE = 10
 class Draws:
     """Draws over ``chain`` and ``draw``, and the model that can renew them if it is known.
 
-    The numbers of `user` may be named variables, of which each draw has its own.
+    The numbers of `user` may be variables, of which each draw has its own.
     """
 
     values: "xr.Dataset"
@@ -42,31 +42,45 @@ class Draws:
         import pymc as pm
         import xarray as xr
 
+        from askwise.models.distributions.fitted import require_fitted_data, was_sampled
         from askwise.models.distributions.renewal import Source
         from askwise.models.distributions.survey import modelled_user
 
-        model, is_prior = model or pm.Model.get_context(error_if_none=False), False
-        user = check_user((modelled_user(model) or Boltzmann()) if user is None else user)
-        if isinstance(idata, xr.DataTree) and idata.children:
-            is_prior = "posterior" not in idata.children
-            if is_prior and "prior" not in idata.children:
-                groups = list(idata.children)
-                raise ValueError(f"idata has no posterior or prior group, only {groups}")
-            idata = idata["prior" if is_prior else "posterior"]
-        draws = idata.to_dataset() if isinstance(idata, xr.DataTree) else idata
+        model = model or pm.Model.get_context(error_if_none=False)
+        groups = dict(idata.children) if isinstance(idata, xr.DataTree) else {}
+        is_prior = bool(groups) and "posterior" not in groups
+        if is_prior and "prior" not in groups:
+            raise ValueError(f"idata has no posterior or prior group, only {list(groups)}")
+        draws = groups["prior" if is_prior else "posterior"] if groups else idata
+        if isinstance(draws, xr.DataTree):
+            groups = dict(draws.parent.children) if draws.parent else {}
+            draws = draws.to_dataset()
         if not isinstance(draws, xr.Dataset) or not {"chain", "draw"} <= set(draws.dims):
             raise TypeError("idata must be what pm.sample returns, or a Dataset of chain and draw")
         _per_draw(draws, var_name)
+        if model and not is_prior:
+            require_fitted_data(model, {**groups, "posterior": draws})
+        user = (modelled_user(model) or _noted_user(draws)) if user is None else check_user(user)
+        if user is None and not model and (groups.get("observed_data") or was_sampled(draws)):
+            raise ValueError(
+                "these draws do not say how the person answers: pass the fit's model=, or its "
+                "person, as in user=Boltzmann(1.0)"
+            )
+        user = user or Boltzmann()
         source = model and Source.of(model, var_name, user, draws, is_prior, random_seed)
         return cls(draws.copy(deep=True), var_name, user, source)
 
     def hypotheses(self, mdp: MDP) -> tuple[Floats, Boltzmann]:
         """Each draw's reward, and a person with each draw's numbers."""
+        from askwise.models.distributions.graphs import at_draws
+
         numbers: dict[str, Any] = {
-            name: _per_draw(self.values, value.name)
-            for name in ("rationality", "lapse")
-            if is_symbolic(value := getattr(self.user, name))
+            name: at_draws(value, self.values)
+            for name, value in vars(self.user).items()
+            if is_symbolic(value)
         }
+        if any(values.ndim > 1 for values in numbers.values()):
+            raise ValueError("the model has several people: pass the one to be asked as user=")
         return _per_draw(self.values, self.var_name, mdp.axes), replace(self.user, **numbers)
 
     def are_spent(self, effective: float) -> bool:
@@ -84,6 +98,19 @@ class Draws:
         if self.source is None:
             raise ValueError("renewing the draws needs the model: pass model= to Belief.from_draws")
         return replace(self, values=self.source.sample(history, self.values, weights))
+
+
+def note_user(posterior: Any, rationality: float | str, backup: str, lapse: float | str) -> None:
+    """Write the person into a posterior's attributes. A number that varies is a variable's name."""
+    posterior.attrs.update(user_rationality=rationality, user_backup=backup, user_lapse=lapse)
+
+
+def _noted_user(draws: "xr.Dataset") -> Boltzmann | None:
+    if "user_backup" not in draws.attrs:
+        return None
+    noted = draws.attrs["user_rationality"], draws.attrs["user_lapse"]
+    rationality, lapse = (_per_draw(draws, x) if isinstance(x, str) else x for x in noted)
+    return Boltzmann(rationality, draws.attrs["user_backup"], lapse)
 
 
 def _per_draw(draws: "xr.Dataset", name: str | None, axes: Sequence[Labels] = ()) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from askwise.inference.arrays import Floats, Seed
+from askwise.models.beliefs.draws import note_user
 from askwise.models.beliefs.mixture import Mixture
 from askwise.models.inputs import checks
 from askwise.models.queries.record import Record
@@ -38,8 +39,12 @@ def to_datatree(
         table = rewards.columns(drawn.ravel()).T.reshape(*shape, *rewards.basis.shape[: len(axes)])
         posterior["reward"] = (*sample, *axes), table
         posterior.coords.update({axis: hypotheses.mdp.coords[axis] for axis in axes})
-    if len(set(hypotheses.rationality)) > 1:
-        posterior["rationality"] = sample, hypotheses.rationality[cases]
+    person: dict[str, Any] = {}
+    for name, values in ("rationality", hypotheses.rationality), ("lapse", hypotheses.lapse):
+        person[name] = values[0]
+        if len(set(values)) > 1:
+            person[name], posterior[name] = name, (sample, values[cases])
+    note_user(posterior, backup=hypotheses.user.backup, **person)
 
     exact = xr.Dataset(
         {

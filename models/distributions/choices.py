@@ -1,6 +1,6 @@
 """A person's answers as an observed variable in the user's own PyMC model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from askwise.models.distributions.dims import labels_now
-from askwise.models.distributions.graphs import known_shape
+from askwise.models.distributions.graphs import known_shape, require
 from askwise.models.distributions.subjects import Subjects
 from askwise.models.distributions.survey import Survey
 from askwise.models.inputs.arranging import paired
@@ -53,18 +53,22 @@ def Choices(
     `states`, `subject` and `observed` may be ``pm.Data`` that hold positions. As Series, they are
     paired by their index. A variable with ``dims`` is matched by the model's coords.
     """
-    index, observed, subject = _columns(states, observed, subject)
+    index, states, observed, subject = _columns(states, observed, subject)
     where = labels_now(states, mdp.state_labels)
     if observed is None:
         record = Record.unanswered(mdp, map(ActionQuery, where))
     else:
         record = Record.of_actions(mdp, where, labels_now(observed, mdp.action_labels))
-        observed = observed if is_symbolic(observed) else record.given
+        if not is_symbolic(observed):
+            observed = record.given
+        elif observed.dtype.startswith("float"):  # PyMC would drop the fractions.
+            observed = _positions("observed", observed, mdp.n_actions)
     queries, asked = record.queries, record.asked
     if is_symbolic(states):  # They may change, so be ready for any.
         queries = tuple(ActionQuery.everywhere(mdp))
         numbers = np.where(mdp.is_terminal, -1, np.cumsum(~mdp.is_terminal) - 1)
-        asked = pt.where(states < 0, -1, pt.as_tensor(numbers)[states])
+        asked = pt.as_tensor(numbers)[_positions("states", states, mdp.n_states)]
+        asked = require(asked, asked >= 0, "states holds a terminal state, where nothing is chosen")
     return _tabulate(
         name, mdp, reward, queries, asked, user, subject, index, observed=observed, **kwargs
     )
@@ -82,7 +86,9 @@ def Answers(
     **kwargs: Any,
 ) -> Any:
     """A person's answers to `queries` of any mix of kinds. Otherwise as `Choices`."""
-    index, observed, subject = _columns(queries, observed, subject)
+    if is_symbolic(queries) or is_symbolic(observed):
+        raise TypeError("Answers takes its queries and answers as lists; for pm.Data, use Choices")
+    index, queries, observed, subject = _columns(queries, observed, subject)
     queries = list(queries)
     if observed is None:
         record = Record.unanswered(mdp, queries)
@@ -96,11 +102,20 @@ def Answers(
     )
 
 
-def _columns(*columns: Any) -> tuple[Any, ...]:
-    """The first index among the columns, and all but the first column in its order."""
+def _columns(*given: Any) -> tuple[Any, ...]:
+    """The first index among some columns, and the columns in its order."""
+    columns = [pd.Series(one) if isinstance(one, Mapping) else one for one in given]
+    columns = [list(one) if isinstance(one, Iterator) else one for one in columns]
     first = next((one for one in columns if isinstance(one, pd.Series | xr.DataArray)), None)
     index = getattr(first.to_series() if isinstance(first, xr.DataArray) else first, "index", None)
-    return index, *(paired(first, column) for column in columns[1:])
+    return index, *(paired(first, column) for column in columns)
+
+
+def _positions(name: str, values: Any, count: int) -> Any:
+    """Positions that may be changed later, and so are checked whenever they are used."""
+    valid = (values >= 0) & (values < count) & pt.eq(values, pt.floor(values))
+    message = f"an entry of {name} is out of range or not whole: pm.Data holds positions, from 0"
+    return require(values, valid, message, IndexError).astype("int64")
 
 
 def _tabulate(
@@ -135,10 +150,12 @@ def _tabulate(
         if len(who) != (count := known_shape(rows)[0]):
             raise ValueError(f"got {count} choices but {len(who)} entries in subject")
         if is_symbolic(subject):
-            rows = pt.where(
-                (subject < 0) | (subject >= people.count), -1, rows * people.count + subject
-            )
-        else:
-            rows = rows * people.count + who
+            who = _positions("subject", subject, people.count)
+        if is_symbolic(rows) or is_symbolic(who):
+            same = pt.eq(rows.shape[0], who.shape[0])
+            who = require(pt.as_tensor(who), same, "states and subject must have the same length")
+        rows = rows * people.count + who
+    if all(kwargs.get(option) is None for option in ("dims", "shape", "size")):
+        kwargs["shape"] = (rows.shape[0],)  # Predictions follow the states, whatever was observed.
     survey = Survey(mdp, tuple(queries[k] for k in order), people.user, people.count, rows, index)
     return survey.variable(name, pt.concatenate(tables), **kwargs)

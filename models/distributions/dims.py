@@ -17,6 +17,8 @@ from askwise.models.people.boltzmann import is_symbolic
 
 def in_order(name: str, variable: Any, axes: Sequence[Axis]) -> tuple[Any, list[pd.Index | None]]:
     """`arrange` for a variable of the model in context. Also gives the coords of each axis."""
+    if hasattr(variable.type, "dims"):
+        raise TypeError(f"pass {name} from pymc.dims as pm.Deterministic(..., x.values, dims=...)")
     labels = [axis for axis in axes if isinstance(axis, Labels)]
     if not (coords := _coords(variable)):
         _require_order(name, variable, labels)

@@ -42,12 +42,19 @@ def finite_model(
         case = latent("hypothesis", 1)
         if grid:
             level = latent("rationality_index", 0)
-            pm.Deterministic("rationality", pt.as_tensor(grid.values)[level])
-            case += level * log_prior.shape[1]
+            pm.Deterministic("rationality", _entry(pt.as_tensor(grid.values), level))
+            known = (case >= 0) & (case < log_prior.shape[1])
+            case = pt.where(known, case + level * log_prior.shape[1], -1)
         if table is not None:
             by_case = pytensor.shared(np.moveaxis(table, -1, 0).copy())
-            Tabular("answer", by_case[case], history.asked, observed=history.given)
+            Tabular("answer", _entry(by_case, case), history.asked, observed=history.given)
     return model
+
+
+def _entry(table: Any, position: Any) -> Any:
+    """``table[position]``, or NaN out of range, where compiled indexing would read stray memory."""
+    known = (position >= 0) & (position < table.shape[0])
+    return pt.where(known, table[position * known], np.nan)
 
 
 class _EnumeratedRV(CategoricalRV):

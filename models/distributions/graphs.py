@@ -1,14 +1,18 @@
-"""Reading numbers out of a PyMC model's graph, and copying it."""
+"""Reading numbers out of a PyMC model's graph, guarding it, and copying it."""
 
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
+from pymc.model.core import FrozenModel
+from pymc.model.fgraph import clone_model
 from pytensor.graph.traversal import ancestors
+from pytensor.raise_op import CheckAndRaise
 
 from askwise.models.people.boltzmann import is_symbolic
 
@@ -51,6 +55,38 @@ def at_draws(expression: Any, draws: xr.Dataset) -> np.ndarray:
     columns = [stacked(draws[one.name]).astype(one.dtype) for one in given]
     count = draws.sizes["chain"] * draws.sizes["draw"]
     return np.array([function(*(column[k] for column in columns)) for k in range(count)])
+
+
+def unconstrained_draws(model: pm.Model, draws: xr.Dataset) -> list[np.ndarray]:
+    """The draws (chains * draws, ...) of each free variable, as the sampler sees it."""
+    if absent := [rv.name for rv in model.free_RVs if rv.name not in draws]:
+        raise ValueError(f"the draws lack the model's variables {absent}: is it their model?")
+    columns = []
+    for rv in model.free_RVs:
+        transform = model.rvs_to_transforms[rv]
+        value = transform.forward(rv, *rv.owner.inputs) if transform else rv
+        with np.errstate(all="ignore"):
+            columns.append(at_draws(value, draws))
+    return columns
+
+
+def at_any_point(expression: Any) -> np.ndarray:
+    """The value of an expression where its random variables take values that are not special."""
+    rng = np.random.default_rng(0)
+    random = random_ancestors(expression)
+    function = pm.compile(random, expression, mode=INTERPRETED, on_unused_input="ignore")
+    with np.errstate(all="ignore"):
+        return function(*(rng.uniform(0.1, 0.9, known_shape(rv)).astype(rv.dtype) for rv in random))
+
+
+def require(value: Any, condition: Any, message: str, error: type[Exception] = ValueError) -> Any:
+    """`value`, which raises an error whenever it is computed while `condition` is not all true."""
+    return CheckAndRaise(error, message)(value, pt.all(condition))
+
+
+def thawed(model: Any) -> Any:
+    """A model that can be added to, which one from ``freeze_model`` cannot."""
+    return clone_model(model) if isinstance(model, FrozenModel) else model
 
 
 def copied(model: pm.Model) -> pm.Model:

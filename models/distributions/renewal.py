@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 
 from askwise.inference.arrays import Floats, Seed
 from askwise.models.distributions.choices import Answers
-from askwise.models.distributions.graphs import constrained, stacked
+from askwise.models.distributions.graphs import constrained, stacked, thawed
 from askwise.models.distributions.sampling import CHAINS, MOST_RHAT, sample, worst_rhat
 from askwise.models.distributions.survey import variables_of
 from askwise.models.people.boltzmann import Boltzmann, Grid
@@ -57,7 +57,7 @@ class Source:
                 "with a model, rationality and lapse must each be one number or a variable of it"
             )
         seed = int(np.random.default_rng(random_seed).integers(2**63))
-        return cls(cloudpickle.dumps(model), var_name, user, seed)
+        return cls(cloudpickle.dumps(thawed(model)), var_name, user, seed)
 
     def model(self) -> pm.Model:
         """A copy of the model as it was, without the later answers."""
@@ -109,7 +109,7 @@ def _sample_until_mixed(
         posterior = sample(model, draws, tune=500 * thinning, **options)["posterior"].to_dataset()
         worst = worst_rhat(posterior[var_name].to_numpy())
         if np.isnan(worst) or worst <= MOST_RHAT:  # The reward may be the same in every draw.
-            return posterior.isel(draw=slice(None, None, thinning))
+            return posterior.isel(draw=slice(None, None, thinning)).drop_attrs(deep=False)
     raise RuntimeError(
         f"the chains did not mix (R-hat {worst:.2f}); fit the answers with aw.Answers to see why"
     )

@@ -1,6 +1,7 @@
 """People whose rewards are random variables."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -8,24 +9,43 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad, zero_grad
+from pytensor.compile.ops import TypeCastingOp
+from pytensor.gradient import disconnected_grad
+from pytensor.graph.basic import Apply
 
 from askwise.inference.arrays import Ints, Mask
 from askwise.inference.bayes.choice import log_choice
 from askwise.models.distributions.dims import in_order, labels_now
-from askwise.models.distributions.graphs import known_shape
+from askwise.models.distributions.graphs import at_any_point, known_shape
 from askwise.models.distributions.planning import optimal_q
 from askwise.models.inputs.arranging import arrange, depth, names_along, rows_of
 from askwise.models.inputs.labels import Labels
 from askwise.models.people.boltzmann import Boltzmann, Grid, check_user, is_symbolic
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import check_shape, one_reward
+from askwise.models.worlds.unpaid import check_terminal_rewards
 
 _OPERATIONS = SimpleNamespace(
     # The maximum only keeps the softmax from overflowing, and cancels out of the gradient.
     max=lambda x, **options: disconnected_grad(pt.max(x, **options)),
     **{name: getattr(pt, name) for name in ("exp", "log", "log1p", "logaddexp", "sum", "where")},
 )
+
+
+class _Cliffs(TypeCastingOp):
+    """The identity, for utilities whose best option is always taken: it refuses a gradient."""
+
+    def make_node(self, utilities: Any) -> Apply:
+        return Apply(self, [utilities], [utilities.type()])
+
+    def infer_shape(self, node: Apply, shapes: Any) -> Any:
+        return shapes
+
+    def pullback(self, *_: Any) -> Any:
+        raise ValueError(
+            "an infinite rationality leaves no gradient for NUTS to follow: use a finite one, or "
+            "Belief.from_model, or pm.sample(step=pm.Slice()) with initvals that fit the answers"
+        )
 
 
 class Subjects:
@@ -68,7 +88,7 @@ class Subjects:
             raise ValueError(
                 "in a PyMC model, either all subjects have infinite rationality or none"
             )
-        rationality = pt.broadcast_to(pt.as_tensor(user.rationality), (self.count,))
+        rationality = pt.broadcast_to(self._held(user.rationality), (self.count,))
         self._rationality = pt.where(rationality >= 0, rationality, np.nan)
 
     def positions(self, subject: Any) -> Ints:
@@ -79,7 +99,9 @@ class Subjects:
         numbered = Labels("subject", self.count)
         kinds = [numbered, self.labels] if self._coded else [self.labels, numbered]
         subject = labels_now(subject, kinds[0])
-        held = set(np.ravel(subject).tolist()) if hasattr(subject, "dims") else set(subject)
+        if not isinstance(subject, Iterable):
+            raise TypeError(f"subject must hold one entry for each choice, but is {subject!r}")
+        held = set(np.asarray(subject) if hasattr(subject, "dims") else subject)
         fitting = (labels for labels in kinds if all(one in labels for one in held))
         return next(fitting, self.labels).positions(subject)
 
@@ -92,10 +114,36 @@ class Subjects:
             return in_order(name, value, [self.labels])[0]
         return np.asarray(arrange(name, value, [self.labels]))
 
+    def _held(self, number: Any) -> Any:
+        """Hold later changes of data to one number for each subject."""
+        number = pt.as_tensor(number)
+        return pt.specify_shape(number, self.count) if number.ndim else number
+
+    @functools.cached_property
+    def _level(self) -> Any:
+        """A constant in each reward that changes no plan, and would hide small gaps among ties."""
+        if not (self._optimal and self.mdp.endless):
+            return None
+        return self._rewards[np.nonzero(self.mdp.allowed)].min(axis=0)
+
+    @functools.cached_property
+    def _planned(self) -> Any:
+        soft = self.user.backup == "soft" and not self._optimal
+        rewards = self._rewards if self._level is None else self._rewards - self._level
+        return optimal_q(self.mdp, rewards, self._rationality if soft else None, self.count)
+
     @functools.cached_property
     def _q(self) -> Any:
-        soft = self.user.backup == "soft" and not self._optimal
-        return optimal_q(self.mdp, self._rewards, self._rationality if soft else None, self.count)
+        if self._level is None:
+            return self._planned
+        return self._planned + self._level / (1 - self.mdp.discount)
+
+    @functools.cached_property
+    def _tie(self) -> Any:
+        """The gap between two values that the planner's error, or rounding, could explain."""
+        live = np.nonzero(self.mdp.allowed)
+        planned, whole = (abs(q[live]).max(axis=0) for q in (self._planned, self._q))
+        return 1e-10 * planned + 8 * np.finfo(float).eps * whole
 
     def q(self, states: Ints) -> Any:
         return self._q[states]
@@ -105,11 +153,9 @@ class Subjects:
 
     def choose(self, utilities: Any, available: Mask | None = None) -> Any:
         lapse, tie = self.user.lapse, None
-        if not is_symbolic(lapse) and not np.any(lapse):
-            lapse = None
+        lapse = self._held(lapse) if is_symbolic(lapse) or np.any(lapse) else None
         if self._optimal:
-            sizes = pt.where(pt.isinf(self._q), 0, abs(self._q))
-            utilities, tie = zero_grad(utilities), 1e-10 * disconnected_grad(sizes.max(axis=(0, 1)))
+            utilities, tie = _Cliffs()(utilities), disconnected_grad(self._tie)
         return log_choice(utilities, self._rationality, lapse, available, tie, _OPERATIONS)
 
 
@@ -118,9 +164,9 @@ def _rewards(mdp: MDP, reward: Any, several: bool) -> tuple[Any, Any]:
     axes: Any = ["subject", *mdp.axes] if several else mdp.axes
     if not is_symbolic(reward):
         if not several:
-            return pt.as_tensor(one_reward(mdp, reward)[None]), None
+            return pt.as_tensor(one_reward(mdp, reward, free=True)[None]), None
         reward = arrange("reward", reward, axes, missing=0.0)
-        each = np.broadcast_arrays(*(one_reward(mdp, row) for row in rows_of(reward)))
+        each = np.broadcast_arrays(*(one_reward(mdp, row, free=True) for row in rows_of(reward)))
         return pt.as_tensor(np.array(each)), names_along(reward, 0)
     reward, coords = in_order("reward", reward, axes)
     shape = known_shape(reward)
@@ -134,6 +180,8 @@ def _rewards(mdp: MDP, reward: Any, several: bool) -> tuple[Any, Any]:
     rewards = pt.specify_shape(reward, shape).reshape(
         (shape[0] if several else 1, mdp.n_states, -1)
     )
+    if mdp.is_terminal.any():
+        check_terminal_rewards(mdp, np.moveaxis(at_any_point(rewards), 0, -1), "reward", free=True)
     return rewards, coords[0] if several else None
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
+from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.rewriting.basic import node_rewriter
@@ -19,7 +20,11 @@ from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
 from askwise.inference.bayes.lookup import look_up
+from askwise.models.distributions.graphs import require
 from askwise.models.distributions.kernel_op import KernelOp
+
+_UNEQUAL = "there must be one answer for each question: give the data and dims the same length"
+_INVALID = "answers cannot be drawn: the reward, rationality or lapse is not finite or out of range"
 
 
 class LookUp(KernelOp):
@@ -45,7 +50,8 @@ class LookUp(KernelOp):
         self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
     ) -> list[Any]:
         table, rows, columns = inputs
-        gradient = pt.zeros(table.shape)[rows, columns].inc(cotangents[0])
+        known = (columns >= 0) & (columns < table.shape[1])  # Compiled indexing checks nothing.
+        gradient = pt.zeros(table.shape)[rows, columns * known].inc(cotangents[0] * known)
         return [gradient, disconnected_type(), disconnected_type()]
 
 
@@ -78,6 +84,9 @@ class TabularRV(SymbolicRandomVariable):
         inputs = [rng or pt.random.shared_rng(seed=None), normalize_size_param(size), *params]
         rng, size, table, rows, *others = inner = [one.type() for one in inputs]
         chances = pt.exp(table)[rows]
+        chances = require(chances, ~pt.isnan(chances), _INVALID)
+        if not rv_size_is_none(size):
+            chances = require(chances, pt.eq(size[-1], rows.shape[0]), _UNEQUAL)
         outputs = pt.random.categorical(chances, size=size, rng=rng, return_next_rng=True)
         cores = "".join(",(s)" if other.ndim else ",()" for other in others)
         signature = cls.extended_signature.replace("->", f"{cores}->")
@@ -108,7 +117,11 @@ class Tabular(pm.Discrete):
         return pt.broadcast_to(table.argmax(axis=1)[rows], rv.shape)
 
     def logp(value: Any, table: Any, rows: Any) -> Any:
-        if value.ndim == 1 and value.type.shape != (1,) and rows.type.shape != (1,):
+        if value.dtype.startswith("float"):
+            value = pt.where(pt.eq(value, pt.floor(value)), value, -1)
+        if value.ndim:
+            rows = require(rows, pt.eq(value.shape[-1], rows.shape[0]), _UNEQUAL)
+        if value.ndim == 1:
             return LookUp()(table, rows, value)
         rows, value = pt.broadcast_arrays(rows, value)
         return LookUp()(table, rows.ravel(), value.ravel()).reshape(value.shape)

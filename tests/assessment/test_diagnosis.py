@@ -68,6 +68,21 @@ def test_random_answers_are_not_excused_by_a_low_rationality(world, truth, act):
     assert "no better than chance" in report["fit"].message
 
 
+@pytest.mark.parametrize("count", [1, 10, 29])
+def test_a_few_coin_flips_do_not_pass_for_a_fit(world, truth, act, count):
+    prior = aw.Belief(world[0], aw.Linear(world[1], CORNERS), aw.Boltzmann(aw.Grid([0, 1, 5])))
+    for seed in range(5):
+        flips = act(prior.mdp, truth, count, rationality=0, seed=seed)
+        finding = aw.diagnose(prior.observe_actions(*flips))["fit"]
+        assert finding.status == "warning" or "cannot tell" in finding.message
+        assert finding.status != "ok"
+
+
+def test_a_few_sharp_answers_do(world, truth, act):
+    prior = aw.Belief(world[0], aw.Linear(world[1], CORNERS), aw.Boltzmann(5.0))
+    assert aw.diagnose(prior.observe_actions(*act(prior.mdp, truth, 20, 5)))["fit"].status == "ok"
+
+
 def test_a_planted_slip_is_the_most_surprising_answer(world, truth, act):
     prior = aw.Belief(world[0], aw.Linear(world[1], CORNERS), aw.Boltzmann(4.0))
     states, actions = map(list, act(prior.mdp, truth, 80, rationality=4))
@@ -228,14 +243,15 @@ def test_a_belief_made_of_draws_is_judged_on_the_fitted_and_the_later_answers(wo
     assert "the 160 answers" in report["fit"].message
 
 
-def test_a_fit_with_a_free_constant_and_a_free_rationality(world, fit, rng):
+@pytest.mark.parametrize("named", [True, False])
+def test_a_fit_with_a_free_constant_and_a_free_rationality(world, fit, rng, named):
     mdp, features = world[0], world[1].to_numpy()
     with pm.Model() as model:
         rationality = pm.LogNormal("rationality", 0, 0.5)
         # The weights are divided by the rationality, so the healthy fit's posterior carries over.
         weights = pm.Normal("weights", shape=2) / rationality
         reward = pm.Deterministic("reward", features @ weights + pm.Normal("constant"))
-        user = aw.Boltzmann(rationality)
+        user = aw.Boltzmann(rationality if named else 1.0 * rationality)
         aw.Choices("answer", mdp, reward, fit.states, user, observed=fit.actions)
     draws = {"weights": fit.idata["posterior"]["weights"].values}
     draws |= {
@@ -258,3 +274,9 @@ def test_a_fit_that_does_not_explain_its_answers(world, fit):
     assert report.warnings == ("fit", "surprises")
     assert report["learning"].status == report["decision"].status == "skipped"
     assert "ActionQuery" in report["surprises"].message
+
+
+def test_forward_draws_do_not_stand_for_a_prior_with_a_potential(fit):
+    with fit.model.copy() as model:
+        pm.Potential("narrower", -(model["weights"] ** 2).sum())
+    assert aw.diagnose(fit.idata, model=model)["learning"].status == "skipped"

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import askwise as aw
 from fixtures import errands
 from fixtures.errands import WORLD
 
@@ -54,6 +55,8 @@ def test_continuous_weights_match_quadrature(askwise, continuous):
     with xr.open_datatree("askwise-fit/posterior.nc") as tree:
         assert tree["posterior"]["weight"].mean() == pytest.approx(found["mean"])
         assert tree["log_likelihood"]["answer"].shape == (4, 250, 5)
+        user = aw.Belief.from_draws(aw.load_problem("problem.toml").mdp, tree).user
+        assert (user.rationality, user.lapse) == (1.5, 0.05)
 
 
 def test_continuous_weights_that_never_switch_are_tracked_to_the_same_mean(askwise, continuous):

@@ -12,7 +12,7 @@ from scipy import stats
 from askwise.assessment.unconstrained import Unconstrained, forward_draws
 from askwise.evoi.progress import progress
 from askwise.inference.arrays import Seed
-from askwise.models.distributions.graphs import copied, stacked
+from askwise.models.distributions.graphs import copied, stacked, thawed
 from askwise.models.inputs import checks
 from askwise.models.inputs.words import counted
 
@@ -84,7 +84,8 @@ def calibrate(
     draws, tune
         For the one NUTS chain of each fit.
     """
-    source, rng = model if simulator is None else simulator, np.random.default_rng(random_seed)
+    model, rng = thawed(model), np.random.default_rng(random_seed)
+    source = model if simulator is None else thawed(simulator)
     for one in model, source:
         if not isinstance(one, pm.Model):
             raise TypeError(f"calibration needs a pm.Model, not {type(one).__name__}")

@@ -13,7 +13,8 @@ import xarray as xr
 from askwise.assessment.unconstrained import Unconstrained
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV
-from askwise.models.distributions.graphs import now, stacked
+from askwise.models.distributions.fitted import require_fitted_data
+from askwise.models.distributions.graphs import now, stacked, thawed
 from askwise.models.distributions.survey import surveys
 from askwise.models.distributions.tabular import TabularRV
 from askwise.models.inputs import limits
@@ -39,9 +40,12 @@ class Fit:
             )
         if "posterior" not in idata.children:
             raise ValueError(f"the results have no posterior group, only {list(idata.children)}")
+        model = thawed(model)
         if model is not None and not isinstance(model, pm.Model):
             raise TypeError(f"model must be a pm.Model, not {type(model).__name__}")
         self.idata, self.model, self.draws = idata, model, idata["posterior"].to_dataset()
+        if model is not None:
+            require_fitted_data(model, {**idata.children, "posterior": self.draws})
         self.size = self.draws.sizes["chain"] * self.draws.sizes["draw"]
         self._stored: Any = idata.children.get("observed_data", {})
         self.names = [rv.name for rv in model.observed_RVs] if model else list(self._stored)
@@ -175,10 +179,7 @@ class Fit:
         """The observed values of one variable."""
         if self.model is None:
             return self._stored[name].to_numpy()
-        data = now(self.model.rvs_to_values[self.model[name]])
-        if name in self._stored and not np.array_equal(self._stored[name], data, equal_nan=True):
-            raise ValueError(f"the model holds other data for {name!r} than the draws were fit to")
-        return data
+        return now(self.model.rvs_to_values[self.model[name]])
 
     def _event_ndim(self, name: str) -> int:
         """The number of axes of one observation."""

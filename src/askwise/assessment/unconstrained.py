@@ -10,7 +10,7 @@ import xarray as xr
 from arviz_base import dict_to_dataset
 
 from askwise.inference.arrays import Floats
-from askwise.models.distributions.graphs import INTERPRETED, at_draws
+from askwise.models.distributions.graphs import INTERPRETED, unconstrained_draws
 
 
 class Unconstrained:
@@ -23,11 +23,11 @@ class Unconstrained:
     """
 
     def __init__(self, model: pm.Model, example: xr.Dataset) -> None:
-        if absent := [rv.name for rv in model.free_RVs if rv.name not in example]:
-            raise ValueError(f"the draws lack the model's variables {absent}: is it their model?")
         self.model, self._example = model, example.isel(chain=[0], draw=[0])
         self._values = [model.rvs_to_values[rv] for rv in model.free_RVs]
-        self._shapes = [column.shape[1:] for column in self._unconstrained(self._example)]
+        self._shapes = [
+            column.shape[1:] for column in unconstrained_draws(self.model, self._example)
+        ]
         self._cuts = np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])[:-1]
 
     @property
@@ -41,7 +41,7 @@ class Unconstrained:
 
     def points(self, draws: xr.Dataset) -> Floats:
         """Transform draws over ``chain`` and ``draw`` to (chains * draws, D)."""
-        columns = self._unconstrained(draws)
+        columns = unconstrained_draws(self.model, draws)
         return np.hstack([column.reshape(len(column), -1) for column in columns], dtype=float)
 
     def function(self, output: Any) -> Callable[[Floats], Floats]:
@@ -89,15 +89,6 @@ class Unconstrained:
         with self.model:
             start = self._named(self.points(self._example)[0])
             return pm.NUTS(target_accept=0.9, initial_point=start)
-
-    def _unconstrained(self, draws: xr.Dataset) -> list[np.ndarray]:
-        columns = []
-        for rv in self.model.free_RVs:
-            transform = self.model.rvs_to_transforms[rv]
-            value = transform.forward(rv, *rv.owner.inputs) if transform else rv
-            with np.errstate(all="ignore"):
-                columns.append(at_draws(value, draws))
-        return columns
 
     def _named(self, point: Floats) -> dict[str, np.ndarray]:
         parts = np.split(point, self._cuts)

@@ -13,7 +13,11 @@ _LACKS = {
     "answers": "There are no answers yet.",
     "choices": "Only Choices and Answers variables are checked.",
     "model": "Pass model= to run this check.",
-    "prior": "It takes a proper prior to see what the data did not identify.",
+    "more answers": "It cannot tell from the {counted} whether the model beats guessing: a typical "
+    "one has probability {typical_probability:.2g}, and {guessing_probability:.2g} by guessing.",
+    "person": "Pass model= or user= to check the reward's scale against the rationality.",
+    "prior": "It takes a proper prior, without potentials or constraints, to see what the data did "
+    "not identify.",
     "reward": "It takes an MDP, and draws of one reward named {var_name!r}, to check the decision "
     "and to look for a shift, shaping or a free scale.",
 }
@@ -62,7 +66,7 @@ def _message(verdict: Verdict) -> str:
     """What was measured, and then what to make of each fault."""
     check, faults, details, lacks = verdict
     if lacks:
-        return _LACKS[lacks].format(**details)
+        return _LACKS[lacks].format(counted=counted(details.get("answers", 0), "answer"), **details)
     summary = [_SUMMARIES[check](faults, details)] if check in _SUMMARIES else []
     return " ".join(summary + [_FAULTS[one].format(**details) for one in faults if one in _FAULTS])
 

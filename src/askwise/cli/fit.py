@@ -97,6 +97,7 @@ def _sample(
     import arviz_stats
     import pymc as pm
 
+    from askwise.models.beliefs.draws import note_user
     from askwise.models.distributions.choices import Answers
     from askwise.models.distributions.sampling import CHAINS, sample
 
@@ -122,6 +123,8 @@ def _sample(
                 "the sampler found no weights that allow all of these choices; a finite "
                 "rationality or a lapse rate allows for mistakes"
             ) from None
+    rationality = getattr(user.rationality, "name", user.rationality)
+    note_user(tree["posterior"], rationality, user.backup, user.lapse)
     with working("Checking the fit"):
         if CHAINS * draws * len(record) <= _MOST_TERMS:
             pm.compute_log_likelihood(tree, model=model, progressbar=False)

@@ -5,12 +5,13 @@ import pandas as pd
 from scipy.special import ndtr, xlogy
 
 from askwise.assessment.checks.verdict import Verdict
-from askwise.inference.arrays import Floats, Ints
+from askwise.inference.arrays import Floats
 from askwise.models.scores.answered import Answered
 
 _ALARM = 0.01  # How often a check may warn about a model that is right.
 _NOTABLE = 0.05
 _NAMED = 3
+_FEW = 30
 _BUDGET = 4_000_000  # Counts to simulate in all.
 _BLOCK = 200_000
 _ENOUGH_FOR_TAILS = 400
@@ -48,10 +49,10 @@ def _adequacy(answered: Answered, rng: np.random.Generator) -> Verdict:
         p_value = float((excess <= 1e-9 * count).mean())
     else:  # So many questions add up to something normal.
         p_value = float(ndtr(-excess.mean() / max(excess.std(), 1e-300)))
-    predicted, guessing = answered.log_predictive.sum(), -np.log(_options(answered)).sum()
+    predicted, guessing = answered.log_predictive.sum(), np.log(_guessing(answered)).sum()
     # A rationality near 0 fits random answers well, and explains nothing.
-    guesswork = count >= 30 and guessing < 0 and predicted < guessing + 1
-    return Verdict.of(
+    guesswork = count >= _FEW and guessing < 0 and predicted < guessing + 1
+    verdict = Verdict.of(
         "fit",
         {"unexplained": p_value < _ALARM, "guesswork": guesswork},
         answers=count,
@@ -59,6 +60,9 @@ def _adequacy(answered: Answered, rng: np.random.Generator) -> Verdict:
         typical_probability=np.exp(predicted / count),
         guessing_probability=np.exp(guessing / count),
     )
+    # So few answers clear the model only if guessing would hardly ever do as well.
+    unclear = count < _FEW and not verdict.faults and predicted < guessing - np.log(_ALARM)
+    return verdict._replace(lacks="more answers") if unclear else verdict
 
 
 def _surprises(answered: Answered) -> Verdict:
@@ -83,10 +87,9 @@ def _deviance(counts: np.ndarray, logs: Floats) -> Floats:
     return (xlogy(counts, counts) - counts * np.maximum(logs, -1e100)).sum(axis=(0, 2))
 
 
-def _options(answered: Answered) -> Ints:
-    """How many answers were on offer each time."""
-    if (record := answered.record) is None:
-        [(_, table)] = answered.tables()
-        return np.isfinite(table).any(axis=-1).sum(axis=1)[answered.rows]
-    options = [len(query.answers_on_offer(record.mdp)) for query in record.queries]
-    return np.array(options)[record.asked]
+def _guessing(answered: Answered) -> Floats:
+    """The chance of each answer from a person who picks at random."""
+    if answered.record is not None:
+        return answered.record.guessing()
+    [(_, table)] = answered.tables()
+    return 1 / np.isfinite(table).any(axis=-1).sum(axis=1)[answered.rows]

@@ -15,7 +15,7 @@ from askwise.assessment.unconstrained import forward_draws
 from askwise.inference.arrays import Floats
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.draws import Draws
-from askwise.models.distributions.graphs import at_draws, stacked
+from askwise.models.distributions.graphs import at_draws, constrained, stacked
 from askwise.models.distributions.survey import surveys
 from askwise.models.people.boltzmann import Boltzmann, check_user, is_symbolic
 from askwise.models.scores.answered import Answered
@@ -41,7 +41,7 @@ def of_fit(
     idata, asked = whole.idata, list(surveys(whole.model).values())
     if asked and user is None:
         user = asked[0].user
-    if asked and mdp is None and var_name in whole.draws:
+    if len({survey.mdp for survey in asked}) == 1 and mdp is None and var_name in whole.draws:
         own, shape = asked[0].mdp, whole.draws[var_name].shape[2:]
         mdp = own if sorted(shape) in ([own.n_states], sorted(own.allowed.shape)) else None
 
@@ -52,6 +52,8 @@ def of_fit(
     verdicts.insert(0, sampler_health(whole.draws, idata.children.get("sample_stats", {})))
     if mdp is not None:
         prior = _as_belief(mdp, before, var_name, user) if var_name in before else None
+        if prior is not None and user is None:  # The rationality may have been free.
+            verdicts.append(Verdict("scale", lacks="person"))
         return verdicts, prior, _as_belief(mdp, fit.draws, var_name, user)
     if fit.model is None or asked:
         verdicts.append(Verdict("decision", details={"var_name": var_name}, lacks="reward"))
@@ -60,7 +62,7 @@ def of_fit(
 
 def of_sample(belief: Belief, source: Any, rng: np.random.Generator) -> Checked:
     """Check a belief made of draws, on its own answers and those in the model at its `source`."""
-    fit = Fit(xr.DataTree.from_dict({"posterior": belief.draws}), source.model())
+    fit = Fit(xr.DataTree.from_dict({"posterior": belief.draws.drop_attrs()}), source.model())
     answers = [belief.answered()] if len(belief.history) else []
     if not answers and not fit.names and not source.earlier:
         return [Verdict("fit", lacks="answers")], belief, belief
@@ -107,6 +109,8 @@ def _answered(fit: Fit, name: str, weights: Floats) -> Answered:
 
 def _prior_draws(fit: Fit, var_name: str, rng: np.random.Generator) -> xr.Dataset:
     """The parameters and the reward under the prior, if it can be drawn from."""
+    if fit.model is not None and constrained(fit.model):
+        return xr.Dataset()
     if "prior" in fit.idata.children:
         return fit.idata["prior"].to_dataset()
     if fit.model is None:

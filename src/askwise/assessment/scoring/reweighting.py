@@ -18,7 +18,7 @@ from askwise.inference.bayes.bridge import log_ratio
 from askwise.inference.bayes.loo import group_counts
 from askwise.inference.bayes.weights import normalise
 from askwise.models.distributions.graphs import copied
-from askwise.models.distributions.sampling import MOST_RHAT, worst_rhat
+from askwise.models.distributions.sampling import MOST_RHAT, is_optimal, worst_rhat
 from askwise.models.scores.observations import require_whole_sequences
 from askwise.models.scores.predictive import LeaveFutureOut, LeaveOut, Sampling, good_k
 
@@ -142,7 +142,8 @@ class Refitter:
 
     @property
     def possible(self) -> bool:
-        return self._fit.model is not None and not self._fit.model.discrete_value_vars
+        model = self._fit.model
+        return model is not None and not model.discrete_value_vars and not is_optimal(model)
 
     def without(self, left_out: Mask) -> Floats:
         """The table of `Fit.terms` for draws that have not seen the observations `left_out`."""
