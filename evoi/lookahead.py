@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from askwise.evoi.candidates import NO_INFORMATION, best_first, costs_of, ranked, valuation_of
+from askwise.evoi.mixtures.two_ahead import TwoAhead
 from askwise.evoi.valuation import TOLERANCE, Valuation
 from askwise.models.beliefs.base import BaseBelief
 from askwise.models.queries.base import Query
@@ -65,14 +66,26 @@ class Search:
             [best, *_], scores = ranked(valuation, queries, prune=True)
             return Plan(queries[best], float(scores.evoi[best]), queries[best].cost)
 
-        information = belief.information_gain(queries)
-        by_information = best_first(information, -costs_of(queries), NO_INFORMATION)
         n_answers = max(belief.branching(query) for query in queries)
         leaves = min(
             n_answers ** min(depth - 1, 50), max(len(belief.probabilities), _MOST_RANKINGS)
         )
         exhaustive = (depth - 1) * math.log(len(queries) * n_answers) <= math.log(max(budget, 1))
         width = len(queries) if exhaustive else max(least, int(budget / leaves))
+        if (
+            depth == 2
+            and belief.mixture
+            and idle.mixture
+            and width >= min(len(queries), _LEAST_WIDTH)
+        ):
+            search = TwoAhead(belief.mixture, idle.mixture, valuation.start, queries, self.repeat)
+            gains, costs = search.plans()
+            best = best_first(gains - costs, search.information, 2 * valuation.slack)[0]
+            gain = min(gains[best], regret) if gains[best] > valuation.slack else 0.0
+            return Plan(queries[search.kept[best]], float(gain), float(costs[best]))
+
+        information = belief.information_gain(queries)
+        by_information = best_first(information, -costs_of(queries), NO_INFORMATION)
         if width >= len(queries):
             tried = by_information.tolist()
         elif width == 1:

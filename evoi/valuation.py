@@ -80,6 +80,11 @@ class Valuation:
         self.score(queries)
         return np.array([self._estimates[query][1] for query in queries])
 
+    def lower_bounds(self, queries: Sequence[Query]) -> tuple[Floats, Floats]:
+        """Lower bounds on EVOI that are tight for the best few, and the information gains."""
+        scores = self.score(queries)
+        return scores.evoi, scores.information
+
     def signature(self, query: Query) -> Hashable:
         """Equal for queries whose answers lead to the same beliefs."""
         return query.identity

@@ -73,7 +73,7 @@ def find_posteriors(
         leads_to[positions[asked], answers] = numbers
         if mixture.drift:
             shares = mixture.drift.forwards(shares)
-        coefficients.append(hypotheses.rewards.coefficients(shares))
+        coefficients.append(hypotheses.planned.coefficients(shares))
         chosen_shares.append(shares[:, chosen])
         count += len(shares)
     return Posteriors(

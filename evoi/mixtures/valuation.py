@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from askwise.evoi.mixtures.pool import Pool, promising
 from askwise.evoi.mixtures.posteriors import Posteriors, find_posteriors
 from askwise.evoi.mixtures.race import Race
 from askwise.evoi.progress import progress
@@ -28,6 +29,7 @@ from askwise.models.queries.base import Query, batches
 from askwise.models.worlds.solution import first_best
 
 _MOST_GUESSES = 64
+_ROUGH = 1e-3  # The error of a lower bound, as a share of the regret.
 
 
 class MixtureValuation(Valuation):
@@ -112,6 +114,10 @@ class MixtureValuation(Valuation):
 
         thread_map(estimate, self._runs(queries))
         return errors
+
+    def lower_bounds(self, queries: Sequence[Query]) -> tuple[Floats, Floats]:
+        precision = _ROUGH * self.regret / max(self.idle.value_scale, self.slack)
+        return promising(Pool(self._idle, self.start, precision), self.mixture, queries)
 
     def signature(self, query: Query) -> Hashable:
         joint = np.exp(self.hypotheses.log_likelihood([query])[0]) * self.mixture.weights

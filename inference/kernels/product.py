@@ -10,7 +10,7 @@ import numpy as np
 
 from askwise.inference.arrays import Floats
 from askwise.inference.kernels.compiled import kernel, loop, read_only
-from askwise.inference.kernels.lanes import WIDE, constant, empty, load, store
+from askwise.inference.kernels.lanes import WIDE, constant, empty, load, maximum, store
 
 
 def product(left: Floats, right: Floats) -> Floats:
@@ -22,12 +22,21 @@ def product(left: Floats, right: Floats) -> Floats:
     return result
 
 
+def largest_product(left: Floats, right: Floats) -> Floats:
+    """The largest entry (n,) of each column of the product, which is never held whole."""
+    result = np.empty((1, right.shape[1]))
+    _multiply(read_only(left), read_only(right), result, WIDE)
+    return result[0]
+
+
 @kernel
 def _multiply(left: Floats, right: Floats, result: Floats, width: Any) -> None:
     columns, totals = empty(len(right), width), empty(len(left), width)
     for first in range(0, right.shape[1], len(width)):
         load(right, first, columns, width)
         combine(left, columns, totals)
+        for row in range(len(result), len(totals)):  # A result of one row takes the largest.
+            totals[0] = maximum(totals[0], totals[row])
         store(totals, result, first, width)
 
 

@@ -85,6 +85,12 @@ class Planner:
         bound.dynamics = self.dynamics._replace(allowed=allowed & taken)
         return bound
 
+    def loosened(self, precision: float) -> "Planner":
+        """A planner that stops sooner, at this error relative to the largest value."""
+        loose, rounding = copy.copy(self), precision / (1 + self.method.horizon)
+        loose.method = self.method._replace(rounding=max(rounding, self.method.rounding))
+        return loose
+
     def batch_size(self, columns: int, rows: int, parts: int = 16) -> int:
         """How many of `columns` problems, each holding `rows` numbers, to take at a time.
 
@@ -94,7 +100,11 @@ class Planner:
         return len(WIDE) * math.ceil(wanted / len(WIDE))
 
     def solve(
-        self, rewards: Callable[[slice], Floats], count: int, rationality: Floats | None = None
+        self,
+        rewards: Callable[[slice], Floats],
+        count: int,
+        rationality: Floats | None = None,
+        guess: Floats | None = None,
     ) -> Plans:
         """Plan as exactly as floats allow.
 
@@ -106,6 +116,8 @@ class Planner:
             The number of columns.
         rationality
             One value per column, for the soft backup. By default the backup is hard.
+        guess : (S,)
+            Values to work from, which save time if the rewards are all near theirs.
         """
         n_states, n_actions = self.dynamics.allowed.shape
         values, q = np.empty((n_states, count)), np.empty((n_states * n_actions, count))
@@ -116,6 +128,8 @@ class Planner:
             batch = slice(first, min(first + size, count))
             table = np.require(rewards(batch), float, ["C", "W"])
             found = np.zeros((n_states, table.shape[1]))
+            if guess is not None:
+                found += guess[:, None]
             soft = None if rationality is None else rationality[batch]
             low, high = self._converge(Batch.of(self.dynamics, table, found, 0.0, soft, width))
             found += (low + high) / 2
@@ -134,6 +148,7 @@ class Planner:
         A policy's value is its visits times the reward.
         """
         (n_states, n_actions), count = self.dynamics.allowed.shape, policies.shape[1]
+        policies = np.ascontiguousarray(policies)
         chosen = (policies[:, None] == np.arange(n_actions)[:, None]) & self.live[:, None, None]
         # Visits are the gradient of the start's value in the reward.
         q = np.where(chosen, 0.0, -np.inf).reshape(-1, count)

@@ -32,10 +32,10 @@ class Drift:
     fresh: Floats | None = None
 
     def forwards(self, shares: Floats) -> Floats:
-        """Move distributions (n, K) on a step."""
+        """Move weights (n, K) on a step."""
         if self.fresh is None:
             return product(shares, self.transition)
-        return (1 - self.rate) * shares + self.rate * self.fresh
+        return (1 - self.rate) * shares + self.rate * shares.sum(axis=1)[:, None] * self.fresh
 
     def expected(self, values: Floats) -> Floats:
         """What each reward can expect of `values` (n, K) a step later."""

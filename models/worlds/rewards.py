@@ -110,7 +110,7 @@ class RewardSet:
         if mdp.endless and mdp.discount < 1:
             low, high = self.flat_basis.min(axis=0), self.flat_basis.max(axis=0)
             if (level := np.where(abs(low) / 100 > high - low, low, 0.0)).any():
-                worth = self._combine(level[None])[0] / (1 - mdp.discount)
+                worth = self.combined(level[None])[0] / (1 - mdp.discount)
                 return replace(self, basis=frozen(self.basis - level)), worth
         return self, np.zeros(len(self))
 
@@ -122,15 +122,20 @@ class RewardSet:
 
     def at(self, states: Ints, actions: Ints) -> Floats:
         """Every hypothesis's reward for some pairs, as ``(*states.shape, K)``."""
-        return self._combine(self.basis[states, np.minimum(actions, self.basis.shape[1] - 1)])
+        return self.combined(self.basis[states, np.minimum(actions, self.basis.shape[1] - 1)])
 
     def earned(self, visits: Floats) -> Floats:
         """What each of n patterns of `visits` (S, A, n) earns under each hypothesis: (n, K)."""
+        return self.combined(self.counted(visits))
+
+    def counted(self, visits: Floats) -> Floats:
+        """The same for each column of the basis: (n, d)."""
         if self.basis.shape[1] == 1:
             visits = visits.sum(axis=1)
-        return self._combine(product(visits.reshape(-1, visits.shape[-1]).T, self.flat_basis))
+        return product(visits.reshape(-1, visits.shape[-1]).T, self.flat_basis)
 
-    def _combine(self, totals: Floats) -> Floats:
+    def combined(self, totals: Floats) -> Floats:
+        """Turn amounts (..., d) for the basis into amounts (..., K) for the hypotheses."""
         if self.weights is None:
             return totals
         combined = product(totals.reshape(-1, totals.shape[-1]), self.weights.T)
