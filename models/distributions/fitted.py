@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from askwise.models.distributions.graphs import INTERPRETED, now, unconstrained_draws
 
+TIME_SERIES = "_is_time_series"
 _REMEDY = "set the data back with pm.set_data, or predict on a model.copy()"
 
 
@@ -17,8 +19,9 @@ def require_fitted_data(model: pm.Model, groups: Mapping[str, Any]) -> None:
     `groups` are those that ``pm.sample`` returned, with the posterior as a Dataset.
     """
     observed = {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    given = {data.name: data for data in model.data_vars if not data.name.endswith(TIME_SERIES)}
     if not groups.get("observed_data"):
-        if observed and model.data_vars and was_sampled(groups["posterior"]):
+        if observed and given and was_sampled(groups["posterior"]):
             raise ValueError(
                 "these draws do not say which data they were fit to, and the model's may have "
                 "changed: pass all that pm.sample returned"
@@ -30,15 +33,20 @@ def require_fitted_data(model: pm.Model, groups: Mapping[str, Any]) -> None:
             "model that gave them"
         )
     stored = {**groups["observed_data"].data_vars, **groups.get("constant_data", {})}
-    for name, held in {**{data.name: data for data in model.data_vars}, **observed}.items():
+    for name, held in {**given, **observed}.items():
         if name in stored and not _same(stored[name].to_numpy(), now(held)):
             raise ValueError(
                 f"the model holds other data for {name!r} than the draws were fit to: {_REMEDY}"
             )
     # Predictive draws bring the data of their own moment, which overwrite those of the fit.
     overwritten = {"prior_predictive", "posterior_predictive"} & set(groups)
-    if overwritten and model.data_vars and not _has_sampled_density(model, groups):
+    if overwritten and given and not _has_sampled_density(model, groups):
         raise ValueError(f"the model holds other data than the draws were fit to: {_REMEDY}")
+
+
+def note_time_series(variable: Any) -> None:
+    """Say in a fit's ``constant_data`` that this variable's terms depend on the earlier ones."""
+    pm.modelcontext(None).register_data_var(pt.constant(1, name=variable.name + TIME_SERIES))
 
 
 def was_sampled(posterior: Any) -> bool:

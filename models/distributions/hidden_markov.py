@@ -28,6 +28,7 @@ from askwise.models.distributions.chain_variable import (
     HiddenMarkovRV,
     check_distribution,
 )
+from askwise.models.distributions.fitted import note_time_series
 from askwise.models.distributions.graphs import known_shape, now
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange, depth, names_along
@@ -96,9 +97,11 @@ class HiddenMarkov(pm.Distribution):
             # PyMC casts the data to the variable's type, and NaN does not survive as an integer.
             if observed.dtype.startswith("float"):
                 kwargs.setdefault("dtype", "float64")
-        return super().__new__(
+        variable = super().__new__(
             cls, name, initial, transition, emission, observed=observed, lengths=lengths, **kwargs
         )
+        note_time_series(variable)
+        return variable
 
     @classmethod
     def dist(

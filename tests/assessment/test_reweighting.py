@@ -170,3 +170,17 @@ def test_groups_are_matched_by_the_labels_of_the_observations(world, fit, rng, l
     idata = fit.idata.isel(draw=slice(300), missing_dims="ignore")
     given, plain = (aw.loo((idata, model), one) for one in (groups.sort_index(), groups.tolist()))
     xr.testing.assert_equal(given.elpd_i, plain.elpd_i)
+
+
+def test_a_saved_time_series_is_known_without_its_model(tmp_path):
+    with pm.Model(coords={"year": range(4)}) as model:
+        emission, y = pm.Normal.dist(pm.Normal("means", shape=2)), [0.0, 1.0, 2.0, 1.0]
+        aw.HiddenMarkov("y", [0.5, 0.5], np.eye(2), emission, observed=y, dims="year")
+    with model.copy():
+        options = {"backend": "FAST_COMPILE", "progressbar": False}
+        quick = {"chains": 1, "step": pm.Metropolis(), "compute_convergence_checks": False}
+        idata = pm.sample(100, tune=0, random_seed=0, **quick, **options)
+        pm.compute_log_likelihood(idata, **options)
+    idata.to_netcdf(tmp_path / "fit.nc")
+    with pytest.raises(ValueError, match="would use the future"):
+        aw.loo(xr.load_datatree(tmp_path / "fit.nc"))

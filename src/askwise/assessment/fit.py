@@ -13,7 +13,7 @@ import xarray as xr
 from askwise.assessment.unconstrained import Unconstrained
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV
-from askwise.models.distributions.fitted import require_fitted_data
+from askwise.models.distributions.fitted import TIME_SERIES, require_fitted_data
 from askwise.models.distributions.graphs import now, stacked, thawed
 from askwise.models.distributions.survey import surveys
 from askwise.models.distributions.tabular import TabularRV
@@ -95,9 +95,13 @@ class Fit:
 
     @property
     def is_time_series(self) -> bool:
-        """Whether terms depend on earlier ones. Without a model, a ``time`` axis says so."""
+        """Whether terms depend on earlier ones. Without a model, a note or an axis says so."""
         if self.model is None:
-            return any("time" in self._stored[name].dims for name in self.names)
+            notes: Any = self.idata.children.get("constant_data", {})
+            return any(
+                name + TIME_SERIES in notes or "time" in self._stored[name].dims
+                for name in self.names
+            )
         return any(isinstance(self.model[name].owner.op, HiddenMarkovRV) for name in self.names)
 
     def sequences(self) -> Ints:
