@@ -40,6 +40,11 @@ def valuation_of(belief: BaseBelief, state: Any = None, tolerance: float = TOLER
     return (MixtureValuation if belief.mixture else Valuation)(belief, state, tolerance)
 
 
+def planning_work(belief: BaseBelief, queries: Sequence[Query]) -> float:
+    """About how many multiply-adds it takes to plan for every answer to these queries."""
+    return belief.mdp.planner.work * sum(map(belief.branching, queries))
+
+
 def costs_of(queries: Sequence[Any]) -> Floats:
     return np.array([query.cost for query in queries], float)
 

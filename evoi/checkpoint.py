@@ -13,6 +13,10 @@ from askwise.inference.arrays import Floats, Seed
 _APPLICATION = 0x61736B31  # "ask1": marks the file as ours, and the version of its layout.
 
 
+class ForeignCheckpointError(ValueError):
+    """The file is not that of this experiment."""
+
+
 class Checkpoint:
     """Results by (strategy, trial), in an SQLite file or, without a path, in memory.
 
@@ -37,7 +41,7 @@ class Checkpoint:
                 raise ValueError(f"{path} belongs to another problem, seed or set of strategies")
         except (sqlite3.Error, ValueError) as error:
             self._database.close()
-            raise ValueError(f"cannot resume from {path}: {error}") from None
+            raise ForeignCheckpointError(f"cannot resume from {path}: {error}") from None
         self.seed = stored_seed
 
     def _header(self, digest: str) -> tuple[str, int]:

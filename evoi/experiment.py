@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from askwise.evoi.candidates import candidates, distinct
-from askwise.evoi.checkpoint import Checkpoint
-from askwise.evoi.interview import Interview
+from askwise.evoi.checkpoint import Checkpoint, ForeignCheckpointError
+from askwise.evoi.interview import Interview, Offer
 from askwise.evoi.person import SimulatedPerson
 from askwise.evoi.progress import progress
 from askwise.evoi.strategies import Strategy, resolve
@@ -33,7 +33,7 @@ def simulate(
     ),
     questions: int = 5,
     *,
-    queries: Iterable[Query] | None = None,
+    queries: Offer | None = None,
     state: Any = None,
     person: Boltzmann | BaseBelief | None = None,
     method: Literal["auto", "exact", "trials"] = "auto",
@@ -51,6 +51,8 @@ def simulate(
     ----------
     strategies
         Names or `Strategy` objects. A dict gives them labels.
+    queries
+        As for an `Interview`.
     person
         How people really answer, or a belief to draw them from. By default, as the agent expects.
     method
@@ -69,7 +71,8 @@ def simulate(
         (``lower``, ``upper``); its ``excess`` over the first strategy's, with the half-width of a
         paired interval (``excess_margin``); mean ``seconds`` to choose that question; ``method``.
     """
-    listed, named = candidates(belief, queries), _labelled(strategies)
+    listed = candidates(belief, queries(belief, state) if callable(queries) else queries)
+    offer, named = queries if callable(queries) else distinct(listed), _labelled(strategies)
     checks.whole_number("questions", questions, 0)
     checks.whole_number("trials", trials, 2)
     if method not in ("auto", "exact", "trials"):
@@ -81,16 +84,22 @@ def simulate(
         method = "exact" if small and not belief.sampled and truth.enumerable else "trials"
     if method == "exact" and not truth.enumerable:
         raise ValueError(f"a {type(truth).__name__} has too many possible answers: use trials")
-    settings = [
-        *belief.fingerprint(),
-        *truth.fingerprint(),
-        *((query, query.cost) for query in dict.fromkeys(listed)),
-        *(belief.mdp.distribution(state), named, questions, method),
-    ]
-    with Checkpoint(checkpoint, settings, random_seed) as done:
-        experiment = _Experiment(
-            belief, truth, distinct(listed), state, named, questions, method == "exact", done.seed
-        )
+
+    def opened(belief: BaseBelief, truth: BaseBelief) -> Checkpoint:
+        first = dict.fromkeys(offer(belief, state) if callable(offer) else listed)
+        settings = [*belief.fingerprint(), *truth.fingerprint(), *((q, q.cost) for q in first)]
+        settings += [belief.mdp.distribution(state), named, questions, method]
+        return Checkpoint(checkpoint, settings, random_seed)
+
+    try:
+        done = opened(belief, truth)
+    except ForeignCheckpointError:
+        if (earlier := belief.predecessor()) is None:
+            raise
+        done = opened(belief := earlier, truth := _population(earlier, person))
+    with done:
+        exact = method == "exact"
+        experiment = _Experiment(belief, truth, offer, state, named, questions, exact, done.seed)
         repeats = {
             name: 1 if experiment.exact and named[name].deterministic else trials for name in named
         }
@@ -115,7 +124,7 @@ def simulate(
 class _Experiment:
     belief: BaseBelief
     truth: BaseBelief
-    queries: list[Query]
+    queries: Offer
     state: Any
     strategies: dict[str, Strategy]
     questions: int

@@ -1,13 +1,16 @@
 """Ask, answer, undo, stop."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from askwise.evoi.anticipation import Anticipation
 from askwise.evoi.candidates import candidates
 from askwise.evoi.stopping import check_question, next_question
 from askwise.evoi.strategies import Strategy, Turn, resolve
@@ -18,6 +21,9 @@ from askwise.models.inputs import checks
 from askwise.models.inputs.words import counted
 from askwise.models.queries.base import Query, checked
 
+#: Questions, or a function of the belief and the state that proposes some.
+type Offer = Iterable[Query] | Callable[[Any, Any], Iterable[Query]]
+
 
 @dataclass(frozen=True)
 class Step[B: BaseBelief]:
@@ -25,8 +31,12 @@ class Step[B: BaseBelief]:
 
     query: Query
     answer: Any
-    belief: B
+    _after: B | Callable[[], B] = field(repr=False)
     skipped: bool = False
+
+    @functools.cached_property
+    def belief(self) -> B:
+        return self._after() if callable(self._after) else self._after
 
 
 class Interview[B: BaseBelief]:
@@ -65,7 +75,7 @@ class Interview[B: BaseBelief]:
     def __init__(
         self,
         belief: B,
-        queries: Iterable[Query] | Callable[[B, Any], Iterable[Query]] | None = None,
+        queries: Offer | None = None,
         state: Any = None,
         *,
         strategy: str | Strategy = "emg-aqs",
@@ -94,6 +104,7 @@ class Interview[B: BaseBelief]:
         self._rng = np.random.default_rng(random_seed)
         self._next: Query | str | None = None  # The open question, or why there is none.
         self._next_from: Any = None
+        self._anticipation: Anticipation[Interview[B]] | None = None
 
     @property
     def belief(self) -> B:
@@ -143,14 +154,40 @@ class Interview[B: BaseBelief]:
     def answer(self, answer: Any, query: Query | None = None) -> B:
         """Learn from the answer to the open question, or to `query`. A bad one changes nothing."""
         query = self.open_query if query is None else checked(query)
-        self.steps.append(Step(query, answer, self.belief.observe(query, answer)))
-        self._open(None)
+        foreseen = query is self._next and self._next_from is self.state
+        if self._anticipation and foreseen and (future := self._anticipation.result(answer)):
+            self._rng.bit_generator.state = future._rng.bit_generator.state
+            self.steps.append(future.steps[-1])
+            self._open(future._next)
+        else:
+            self.steps.append(Step(query, answer, self.belief.observe(query, answer)))
+            self._open(None)
         return self.belief
 
     def skip(self, query: Query | None = None) -> None:
         """Pass over the open question, or `query`. It is not put again."""
         query = self.open_query if query is None else checked(query)
         self.steps.append(Step(query, None, self.belief, skipped=True))
+        self._open(None)
+
+    def replay(self, steps: Sequence[tuple[Query, Any, bool]]) -> None:
+        """Take up earlier (query, answer, skipped) steps at once, as when resuming.
+
+        Draws are renewed once and not again and again. The beliefs on the way are worked out only
+        if they are asked for.
+        """
+        final = self.belief.observe_all((query, given) for query, given, skip in steps if not skip)
+        first, done = self.belief, list[Step[B]]()
+
+        def after(place: int) -> B:
+            query, answer, skipped = steps[place]
+            *_, before = first, *(step.belief for step in done[:place])
+            return before if skipped else before.observe(query, answer)
+
+        for place, (query, answer, skipped) in enumerate(steps):
+            belief = final if place == len(steps) - 1 else functools.partial(after, place)
+            done.append(Step(query, answer, belief, skipped))
+        self.steps += done
         self._open(None)
 
     def undo(self) -> Step[B]:
@@ -168,8 +205,35 @@ class Interview[B: BaseBelief]:
     def fork(self) -> Self:
         """A copy that goes on by itself, though it shares the random numbers."""
         fork = copy.copy(self)
-        fork.steps = list(self.steps)
+        fork.steps, fork._anticipation = list(self.steps), None
         return fork
+
+    def think_ahead(self) -> None:
+        """Work out in the background what follows each answer to the open question.
+
+        The likeliest come first, and `answer` takes up that work. It changes how soon the next
+        question comes, and never which.
+        """
+        if self._anticipation or (query := self.ask()) is None or not self.belief.enumerable:
+            return
+        present = self.fork()
+        present._rng = copy.deepcopy(self._rng)
+
+        def prepare(answer: Any) -> Interview[B]:
+            future = present.fork()
+            future._rng = copy.deepcopy(present._rng)
+            future.answer(answer)
+            future.ask()
+            return future
+
+        outcomes = sorted(self.belief.outcomes(query), key=lambda outcome: -outcome.chance)
+        self._anticipation = Anticipation([outcome.answer for outcome in outcomes], prepare)
+
+    def stop_thinking(self) -> None:
+        """Drop what `think_ahead` began."""
+        if self._anticipation:
+            self._anticipation.close()
+        self._anticipation = None
 
     def __iter__(self) -> Iterator[Query]:
         return iter(self.ask, None)
@@ -184,6 +248,7 @@ class Interview[B: BaseBelief]:
         return [step for step in self.steps if not step.skipped]
 
     def _open(self, question: Query | str | None) -> None:
+        self.stop_thinking()
         self._next, self._next_from = question, self.state
 
     def _decide(self) -> Query | str:
@@ -208,8 +273,8 @@ class Interview[B: BaseBelief]:
         return None
 
     def _misgiving(self) -> Misgiving | None:
-        before = [self.prior, *(step.belief for step in self.answered)]
-        steps = [(b, s.query, s.answer) for b, s in zip(before, self.answered, strict=False)]
+        before = itertools.chain([self.prior], (step.belief for step in self.answered))
+        steps = ((b, s.query, s.answer) for s, b in zip(self.answered, before, strict=False))
         return misgiving_about(self.belief, steps)
 
     def _turn(self, remaining: int | None, settled: set[Hashable]) -> Turn:

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from askwise.evoi.candidates import NO_INFORMATION, best_first, costs_of, ranked, valuation_of
+from askwise.evoi.candidates import (
+    NO_INFORMATION,
+    best_first,
+    costs_of,
+    planning_work,
+    ranked,
+    valuation_of,
+)
 from askwise.evoi.mixtures.two_ahead import TwoAhead
 from askwise.evoi.valuation import TOLERANCE, Valuation
 from askwise.models.beliefs.base import BaseBelief
@@ -33,8 +40,7 @@ def deepest(belief: BaseBelief) -> float:
 
 def affordable_rankings(belief: BaseBelief, queries: Sequence[Query]) -> float:
     """How many times a search can afford to value these queries."""
-    work = belief.mdp.planner.work * sum(belief.branching(query) for query in queries)
-    return min(_MOST_RANKINGS, _WORK / work)
+    return min(_MOST_RANKINGS, _WORK / planning_work(belief, queries))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 from askwise.evoi.candidates import best_first, candidates, costs_of, distinct, ranked, valuation_of
 from askwise.evoi.lookahead import affordable_rankings
 from askwise.inference.arrays import Seed
+from askwise.inference.bayes.weights import systematic
 from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks
 from askwise.models.queries.base import Query
@@ -123,9 +124,8 @@ class _Builder:
                 for _, chance, after in belief.outcomes(query)
             ]
             if len(patterns) > _MOST_PATTERNS:
-                edges = np.cumsum([chance for chance, _ in patterns])
-                points = (rng.random() + np.arange(_MOST_PATTERNS)) / _MOST_PATTERNS * edges[-1]
-                kept, counts = np.unique(np.searchsorted(edges, points), return_counts=True)
+                picks = systematic(np.array([p for p, _ in patterns]), _MOST_PATTERNS, rng)
+                kept, counts = np.unique(picks, return_counts=True)
                 patterns = [
                     (n / _MOST_PATTERNS, patterns[k][1]) for k, n in zip(kept, counts, strict=True)
                 ]

@@ -6,7 +6,7 @@ questions are asked and however long they go on (Ville's inequality).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from askwise.models.beliefs.base import BaseBelief
@@ -28,7 +28,7 @@ class Misgiving(NamedTuple):
 
 
 def misgiving_about(
-    belief: BaseBelief, steps: Sequence[tuple[BaseBelief, Query, Any]]
+    belief: BaseBelief, steps: Iterable[tuple[BaseBelief, Query, Any]]
 ) -> Misgiving | None:
     """Judge a belief, given each answer that led to it with the belief that went before."""
     misfit, collapsed = belief.misfit(), belief.collapsed

@@ -124,7 +124,7 @@ def random_world(seed, states=5, actions=3, hypotheses=4, discount=0.9, ties=Fal
     allowed[:, 0] = True
     if states > 2 and rng.random() < 0.5:
         allowed[-1] = False
-        rewards[:, -1] = 0
+        rewards[:, -1] *= not ties  # A whole number there would read as a reward for arriving.
     weights = rng.dirichlet(np.ones(hypotheses))
     return World(transitions, discount, allowed, rewards, weights, **person)
 

@@ -57,26 +57,23 @@ class Pool:
 
     def learn(self, coefficients: Floats, weights: Floats) -> Floats:
         """As `gains`, but exactly. The policies that most improve on the pool join it."""
-        planner, size = (
-            self._planner,
-            max(_MOST_NUMBERS // self._planner.dynamics.allowed.size, self.batch),
-        )
-        values, policies = np.empty(len(coefficients)), []
-        for first in range(0, len(coefficients), size):
-            some = coefficients[first : first + size]
-            plans = planner.solve(
-                lambda part, some=some: self._rewards.build(some[part]),
-                len(some),
-                guess=self._guess,
-            )
-            values[first : first + size] = np.einsum("s,sn->n", self._start, plans.values)
-            policies.append(first_best(plans.q, plans.error).astype(np.int32))
+        size = max(_MOST_NUMBERS // self._planner.dynamics.allowed.size, self.batch)
+        pieces = np.split(coefficients, range(size, len(coefficients), size))
+        values, policies = map(np.hstack, zip(*map(self._solve, pieces), strict=True))
         gains = np.maximum(values - np.einsum("nd,d->n", coefficients, self.earnings[0]), 0)
         missed = weights * (gains - self.gains(coefficients) - 1e-9 * abs(values))
         new = np.argsort(-missed, kind="stable")[: min(self.batch, np.count_nonzero(missed > 0))]
         if len(new):
-            self.earnings = np.vstack([self.earnings, self._earnings(np.hstack(policies)[:, new])])
+            self.earnings = np.vstack([self.earnings, self._earnings(policies[:, new])])
         return gains
+
+    def _solve(self, coefficients: Floats) -> tuple[Floats, Ints]:
+        plans = self._planner.solve(
+            lambda some: self._rewards.build(coefficients[some]),
+            len(coefficients),
+            guess=self._guess,
+        )
+        return np.einsum("s,sn->n", self._start, plans.values), first_best(plans.q, plans.error)
 
     def _earnings(self, policies: Ints) -> Floats:
         return self._rewards.counted(self._planner.visits(policies, self._start))
@@ -148,14 +145,14 @@ def search(
     answers, costs = Answers.of(mixture, queries), np.array([query.cost for query in queries])
     gains, solved = np.zeros(len(answers.coefficients)), np.zeros(len(answers.coefficients), bool)
     count = max(pool.batch * len(queries) // len(answers.query), 2)
-    leading = []
+    leading: list[int] = []
     while len(leading) < rounds:
         gains = np.maximum(gains, pool.gains(answers.coefficients))
         net, open_ = (
             answers.expected(gains) - costs,
             np.unique(answers.query[~solved[answers.column]]),
         )
-        leading.append(net.argmax())
+        leading.append(int(net.argmax()))
         if not len(open_) or leading[1:][-2:] == [leading[-1]] * 2:  # A round changed nothing.
             break
         chosen = open_[leaders(net[open_], answers.information[open_], count)]

@@ -1,8 +1,8 @@
 """The best first question of two, found with a pool of policies.
 
-There are (questions × answers)² ways for two questions to go, too many to plan for. The pool bounds
-them instead. It takes turns to find good second questions for the leading first ones, and good first
-questions for those, and each turn the most promising plans are solved exactly and join it.
+There are (questions × answers)² ways for two questions to go, too many to plan for. The pool
+bounds them instead. It takes turns to find good second questions for the leading first ones, and
+good first questions for those. Each turn, the most promising plans are solved exactly and join it.
 """
 
 from collections.abc import Sequence

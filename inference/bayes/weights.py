@@ -53,3 +53,9 @@ def stratified(count: int, rng: np.random.Generator) -> Floats:
     """Uniform draws that are spread evenly within each run, so that `standard_error` holds."""
     sizes = np.diff(run_starts(count), append=count)
     return np.concatenate([(rng.permutation(size) + rng.random(size)) / size for size in sizes])
+
+
+def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Resample `count` positions, in order, each within one of its expected number of times."""
+    edges = np.cumsum(weights)
+    return np.searchsorted(edges, (rng.random() + np.arange(count)) / count * edges[-1])

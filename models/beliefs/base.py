@@ -1,5 +1,6 @@
 """The contract that every kind of belief keeps. Choosing questions needs nothing else."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -107,6 +108,10 @@ class BaseBelief(Immutable, ABC):
         """Whether the possibilities are a Monte Carlo sample, so that results carry its error."""
         return False
 
+    def observe_all(self, answers: Iterable[tuple[Query, Any]]) -> Self:
+        """Learn from (query, answer) pairs, such as a belief's `history`."""
+        return functools.reduce(lambda belief, pair: belief.observe(*pair), answers, self)
+
     def branching(self, query: Query) -> int:
         """The most outcomes that `query` has. One that this belief cannot take is an error."""
         return len(query.answers(self.mdp))
@@ -130,6 +135,10 @@ class BaseBelief(Immutable, ABC):
     def answering_as(self, user: Boltzmann) -> Self:
         """The same possibilities, held by people who answer in another way."""
         raise TypeError(f"a {type(self).__name__} has no model of the person to replace")
+
+    def predecessor(self) -> "BaseBelief | None":
+        """What the first release made of the same problem, if its checkpoints hold other draws."""
+        return None
 
     def gains(self, query: Query, state: Any = None) -> tuple[Floats, Floats]:
         """The chance of each answer, and the value that it adds to letting the step pass."""

@@ -101,8 +101,7 @@ class Belief(BaseBelief):
     @staticmethod
     def of_sample(mdp: MDP, sample: Draws) -> "Belief":
         """The belief in which each draw is a hypothesis."""
-        rewards, user = sample.hypotheses(mdp)
-        return Belief(mdp, reward_set(mdp, rewards, drawn=True), user)._replace(sample=sample)
+        return Belief(mdp, *sample.hypotheses(mdp))._replace(sample=sample)
 
     @staticmethod
     def from_draws(
@@ -127,7 +126,7 @@ class Belief(BaseBelief):
             draws. Its rationality and lapse may be variables of the model, to take one per draw.
         model
             The model that gave the draws; by default the one in context. With it, the draws are
-            renewed by MCMC once answers leave them worth under a fifth of their number. Without
+            renewed once answers leave them worth under a fifth of their number. Without
             it, an answer that would leave under 10 effective draws is refused.
         """
         return Belief.of_sample(mdp, Draws.of(idata, var_name, user, model, random_seed))
@@ -172,7 +171,6 @@ class Belief(BaseBelief):
         return self.observe_record(Record.of(self.mdp, [(query, answer)]))
 
     def observe_all(self, answers: Iterable[tuple[Query, Any]]) -> Self:
-        """Learn from (query, answer) pairs, such as another belief's `history`."""
         return self.observe_record(Record.of(self.mdp, answers))
 
     def observe_actions(self, states: Iterable[Any], actions: Iterable[Any]) -> Self:
@@ -196,9 +194,9 @@ class Belief(BaseBelief):
 
     def refresh(self) -> Self:
         """Renew a belief made of draws, from its model and each answer since."""
-        sample = self._require_sample().renewed(self.history, self.weights)
+        sample, correction = self._require_sample().renewed(self.history, self.mixture)
         fresh = self._restarted(Belief.of_sample(self.mdp, sample).mixture, sample)
-        return fresh._replace(history=self.history, log_evidence=self.log_evidence)
+        return fresh._replace(history=self.history, log_evidence=self.log_evidence + correction)
 
     def transfer(self, mdp: MDP, rewards: Any = None) -> Self:
         """Carry what has been learned to a world with other dynamics.
@@ -213,9 +211,9 @@ class Belief(BaseBelief):
         if rewards is None:
             new = replace(old, basis=frozen(carried(old.basis, self.mdp, mdp)))
             if (mdp.is_terminal > self.mdp.is_terminal).any():
-                check_terminal_rewards(mdp, new.basis, "the rewards", self.sampled)
+                check_terminal_rewards(mdp, new.basis, "the rewards")
         else:
-            new = reward_set(mdp, rewards, self.sampled)
+            new = reward_set(mdp, rewards)
         if len(new) != len(old):
             raise ValueError(f"expected a reward for each of {len(old)} hypotheses, not {len(new)}")
         unnamed = old.labels.numbered and not any(name in old.labels for name in new.labels)
@@ -223,8 +221,8 @@ class Belief(BaseBelief):
             new = new.take(old.labels.positions(new.labels).argsort())
         sample = self.sample
         if sample is not None and sample.source is not None:
-            source = sample.source.after(self.history) if new.basis is old.basis else None
-            sample = replace(sample, source=source)
+            source = sample.source if new.basis is old.basis else None
+            sample = replace(sample, source=source, earlier=(*sample.earlier, self.history))
         moved = Hypotheses(mdp, replace(new, labels=old.labels), self.user)
         return self._restarted(Mixture(moved, self.mixture.log_weights), sample)
 
@@ -238,7 +236,8 @@ class Belief(BaseBelief):
         if 2 * len(kept) > len(mixture.shares) or mixture.drift:
             return self
         log_weights = mixture.log_weights[self.hypotheses.cases(kept)]
-        return self._restarted(Mixture(self.hypotheses.take(kept), log_weights), self.sample)
+        sample = self.sample and replace(self.sample, source=None)
+        return self._restarted(Mixture(self.hypotheses.take(kept), log_weights), sample)
 
     # What to ask
 
@@ -287,6 +286,10 @@ class Belief(BaseBelief):
             *(hypotheses.rationality, hypotheses.lapse, self.user.backup),
             _DRAWN if self.sampled else _FINITE,
         ]
+
+    def predecessor(self) -> "Belief | None":
+        make = self.sample.predecessor if self.sample and not len(self.history) else None
+        return make() if make and not self.is_time_series else None
 
     # What is believed
 
@@ -372,7 +375,11 @@ class Belief(BaseBelief):
 
     @property
     def rounding(self) -> float:
-        return self._mean(self.hypotheses.plans.error) + super().rounding
+        return (
+            self._mean(self.hypotheses.plans.error)
+            + self.hypotheses.factoring_error
+            + super().rounding
+        )
 
     # Whether to trust it
 

@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from askwise.inference.arrays import Floats, Ints, Mask, frozen
 from askwise.inference.bayes.choice import log_choice
 from askwise.inference.bayes.loo import Tally, held_out, held_out_groups
+from askwise.inference.bayes.low_rank import ROUNDING
 from askwise.inference.planning.planner import Plans
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange
@@ -30,11 +32,13 @@ class Hypotheses:
 
     Attributes
     ----------
-    planned, levels
-        The rewards as `plans` has them, and what must be added to each one's values.
+    levels : (K,)
+        What must be added to the values in `plans`, which leave out any huge constant.
     """
 
-    def __init__(self, mdp: MDP, rewards: RewardSet, user: Boltzmann) -> None:
+    def __init__(
+        self, mdp: MDP, rewards: RewardSet, user: Boltzmann, guess: Floats | None = None
+    ) -> None:
         self.mdp, self.rewards, self.user = mdp, rewards, check_user(user)
         self.grid = user.rationality if isinstance(user.rationality, Grid) else None
         self.shape = (len(self.grid.values) if self.grid else 1, len(rewards))
@@ -43,8 +47,8 @@ class Hypotheses:
             "rationality", self.grid.values[:, None] if self.grid else user.rationality
         )
         self.lapse = self._per_case("lapse", user.lapse)
-        self.planned, self.levels = rewards.centred(mdp)
-        self.plans = mdp.planner.solve(self.planned.columns, len(rewards))
+        self._centred, self.levels = rewards.centred(mdp)
+        self.plans = mdp.planner.solve(self._centred.columns, len(rewards), guess=guess)
         # The largest optimal value under each reward, in magnitude.
         self.scales = np.maximum(self.plans.values.max(axis=0), -self.plans.values.min(axis=0))
         self._own_plans = self._soft_plans() if user.backup == "soft" else self.plans
@@ -56,9 +60,23 @@ class Hypotheses:
     def __len__(self) -> int:
         return len(self.rationality)
 
+    @functools.cached_property
+    def planned(self) -> RewardSet:
+        """The rewards without their `levels`, in the form that is quickest to average."""
+        # Far-sighted values would magnify its rounding past what is promised.
+        near = self.mdp.planner.method.horizon < 2e4
+        return self._centred.factored() if near else self._centred
+
+    @property
+    def factoring_error(self) -> float:
+        """The most that the form of `planned` can change a value by."""
+        if self.planned is self._centred:
+            return 0.0
+        return ROUNDING * self._centred.bound * (1 + self.mdp.planner.method.horizon)
+
     def q(self, states: Ints) -> Floats:
         q = self._spread(self._own_plans.q[states])
-        return q if self.planned is self.rewards else q + self._spread(self.levels)
+        return q if self._centred is self.rewards else q + self._spread(self.levels)
 
     def reward(self, states: Ints, actions: Ints) -> Floats:
         self._check_table(steps=states.size)
@@ -90,7 +108,11 @@ class Hypotheses:
         kept, cases = copy.copy(self), self.cases(rewards)
         kept.rewards, kept.shape = self.rewards.take(rewards), (self.shape[0], len(rewards))
         kept.rationality, kept.lapse = self.rationality[cases], self.lapse[cases]
-        kept.planned = kept.rewards if self.planned is self.rewards else self.planned.take(rewards)
+        same = self._centred is self.rewards
+        kept._centred = kept.rewards if same else self._centred.take(rewards)
+        kept.planned = (
+            kept._centred if self.planned is self._centred else self.planned.take(rewards)
+        )
         kept.levels = self.levels[rewards]
         kept.plans, kept.scales = self.plans.take(rewards), self.scales[rewards]
         hard = self._own_plans is self.plans
@@ -211,7 +233,7 @@ class Hypotheses:
         check_belief_size(self.mdp, len(self))
         reward_of, optimal = np.arange(len(self)) % len(self.rewards), np.isinf(self.rationality)
         plans = self.mdp.planner.solve(
-            lambda cases: self.planned.columns(reward_of[cases]),
+            lambda cases: self._centred.columns(reward_of[cases]),
             len(self),
             np.where(optimal, 1.0, self.rationality),
         )

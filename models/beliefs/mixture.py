@@ -100,7 +100,8 @@ class Mixture:
         hypotheses = self.hypotheses
         visits = hypotheses.mdp.planner.visits(choices[:, None], start)
         losses = self.best_values(start) - hypotheses.planned.earned(visits)[0]
-        losses[losses < 1e-10 * hypotheses.scales + 2 * hypotheses.plans.error] = 0
+        error = 2 * hypotheses.plans.error + hypotheses.factoring_error
+        losses[losses < 1e-10 * hypotheses.scales + error] = 0
         return losses
 
     def information_gain(self, queries: Sequence[Query]) -> Floats:

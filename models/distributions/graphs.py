@@ -1,16 +1,23 @@
 """Reading numbers out of a PyMC model's graph, guarding it, and copying it."""
 
+import threading
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.model.core import FrozenModel
 from pymc.model.fgraph import clone_model
+from pytensor.graph.replace import clone_replace, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 
@@ -61,13 +68,44 @@ def unconstrained_draws(model: pm.Model, draws: xr.Dataset) -> list[np.ndarray]:
     """The draws (chains * draws, ...) of each free variable, as the sampler sees it."""
     if absent := [rv.name for rv in model.free_RVs if rv.name not in draws]:
         raise ValueError(f"the draws lack the model's variables {absent}: is it their model?")
-    columns = []
-    for rv in model.free_RVs:
-        transform = model.rvs_to_transforms[rv]
-        value = transform.forward(rv, *rv.owner.inputs) if transform else rv
-        with np.errstate(all="ignore"):
-            columns.append(at_draws(value, draws))
-    return columns
+    free, transforms = model.free_RVs, model.rvs_to_transforms
+    columns = [stacked(draws[rv.name]).astype(rv.dtype) for rv in free]
+    if not any(transforms[rv] for rv in free):
+        return columns
+    outputs = [
+        transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in free
+    ]
+    return batched(free, outputs)(*columns)
+
+
+def batched(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
+    """A function in which each input and output has one more axis, at the front.
+
+    NumPy does the work on whole arrays, so there is nothing to compile.
+    """
+    stand_ins = {one: one.type() for one in inputs}
+    outputs = clone_replace(list(outputs), stand_ins)
+    # A parameter out of range rules out its own point, and must not stop the others.
+    checks = in2out(local_check_parameter_to_ninf_switch)
+    outputs = rewrite_graph(outputs, include=[], custom_rewrite=checks)
+    wide = {one: one.type.clone(shape=(None, *one.type.shape))() for one in stand_ins.values()}
+    function = pytensor.function(
+        list(wide.values()),
+        vectorize_graph(outputs, wide),
+        mode=INTERPRETED,
+        on_unused_input="ignore",
+    )
+    lock = threading.Lock()  # A PyTensor function keeps its working values in itself.
+
+    def evaluate(*columns: np.ndarray) -> list[np.ndarray]:
+        with lock, np.errstate(all="ignore"):
+            results = function(*columns)
+        return [
+            np.broadcast_to(result, (len(columns[0]), *result.shape[result.ndim - output.ndim :]))
+            for result, output in zip(results, outputs, strict=True)
+        ]
+
+    return evaluate
 
 
 def at_any_point(expression: Any) -> np.ndarray:

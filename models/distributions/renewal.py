@@ -1,17 +1,21 @@
 """The model behind a belief made of draws, kept so that it can be sampled again."""
 
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
-from askwise.inference.arrays import Floats, Seed
+from askwise.inference.arrays import Floats, Mask
 from askwise.models.distributions.choices import Answers
+from askwise.models.distributions.coordinates import Coordinates
 from askwise.models.distributions.graphs import constrained, stacked, thawed
 from askwise.models.distributions.sampling import CHAINS, MOST_RHAT, sample, worst_rhat
 from askwise.models.distributions.survey import variables_of
@@ -20,60 +24,89 @@ from askwise.models.queries.record import Record
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """A frozen copy of a model, so that later changes to the user's own do not leak in.
-
-    Attributes
-    ----------
-    earlier
-        Answers given in other worlds, before the belief was transferred.
-    """
+class ModelSource:
+    """A `Source` that is a frozen copy of a model, so that later changes to it do not leak in."""
 
     snapshot: bytes
     var_name: str
     user: Boltzmann
-    seed: int
-    earlier: tuple[Record, ...] = ()
+    example: xr.Dataset | None = None
 
     @classmethod
-    def of(
-        cls,
-        model: pm.Model,
-        var_name: str,
-        user: Boltzmann,
-        draws: xr.Dataset,
-        is_prior: bool,
-        random_seed: Seed,
+    def frozen(
+        cls, model: pm.Model, var_name: str, user: Boltzmann, draws: xr.Dataset | None = None
     ) -> Self:
         """Check that the model could have given these draws, and freeze it."""
-        if is_prior and (model.observed_RVs or model.potentials):
-            raise ValueError("these are prior draws, but the model holds data; pass its posterior")
         if var_name not in model.named_vars:
             raise ValueError(f"the model has no variable {var_name!r}")
-        if missing := [rv.name for rv in model.free_RVs if rv.name not in draws]:
+        if missing := [rv.name for rv in model.free_RVs if draws and rv.name not in draws]:
             raise ValueError(f"the draws lack the model's variables {missing}")
-        if any(isinstance(x, Grid | np.ndarray) for x in (user.rationality, user.lapse)):
+        if any(isinstance(x, Grid | np.ndarray | pd.Series) for x in vars(user).values()):
             raise ValueError(
                 "with a model, rationality and lapse must each be one number or a variable of it"
             )
-        seed = int(np.random.default_rng(random_seed).integers(2**63))
-        return cls(cloudpickle.dumps(thawed(model)), var_name, user, seed)
+        example = None if draws is None else draws.isel(chain=[0], draw=[0])
+        return cls(cloudpickle.dumps(thawed(model)), var_name, user, example)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.snapshot, self.var_name, self.user, self.example)
 
     def model(self) -> pm.Model:
         """A copy of the model as it was, without the later answers."""
         return cloudpickle.loads(self.snapshot)
 
-    def after(self, record: Record) -> Self:
-        return replace(self, earlier=(*self.earlier, record))
+    def in_pymc(self) -> Self:
+        return self
 
-    def sample(self, record: Record, old: xr.Dataset, weights: Floats) -> xr.Dataset:
-        """Fit the model with all answers added, starting each chain at a weighted old draw."""
-        records = [some for some in (*self.earlier, record) if len(some)]
-        rng = np.random.default_rng([self.seed, sum(map(len, records))])
+    @property
+    def discrete(self) -> Mask:
+        return self._coordinates.discrete
+
+    def points(self, values: xr.Dataset) -> Floats:
+        return self._coordinates.points(values)
+
+    def at(self, points: Floats) -> tuple[Floats, xr.Dataset, Boltzmann]:
+        names, function = self._evaluation
+        log_density, *columns = function(points)
+        assert self.example is not None
+        like = self.example.transpose("chain", "draw", ...).drop_vars(
+            ["chain", "draw"], errors="ignore"
+        )
+        variables = {
+            name: (like[name].dims, x[None]) for name, x in zip(names, columns, strict=False)
+        }
+        numbers = dict(zip(variables_of(self.user), columns[len(names) :], strict=True))
+        # Far out in a tail a number may be no number. Its point is ruled out in any case.
+        usable = {
+            n: np.nan_to_num(x, nan=1.0).clip(1e-300, 1 if n == "lapse" else 1e300)
+            for n, x in numbers.items()
+        }
+        return log_density, xr.Dataset(variables, like.coords), replace(self.user, **usable)
+
+    @functools.cached_property
+    def _coordinates(self) -> Coordinates:
+        assert self.example is not None
+        return Coordinates(self.model(), self.example)
+
+    @functools.cached_property
+    def _evaluation(self) -> tuple[list[str], Callable[[Floats], list[np.ndarray]]]:
+        """The variables that the draws hold, and a function for the density, them and the user."""
+        model = self._coordinates.model
+        named = [
+            x for x in (*model.free_RVs, *model.deterministics) if x.name in (self.example or ())
+        ]
+        own = [_within(model, value) for value in variables_of(self.user).values()]
+        outputs = [model.logp(), *model.replace_rvs_by_values([*named, *own])]
+        return [variable.name for variable in named], self._coordinates.batched(outputs)
+
+    def sample(
+        self, records: Sequence[Record], old: xr.Dataset, weights: Floats, rng: np.random.Generator
+    ) -> xr.Dataset:
+        """Run MCMC with all answers added, starting each chain at a weighted old draw."""
         with self.model() as model:
             own = {name: _within(model, value) for name, value in variables_of(self.user).items()}
             reward, user = model[self.var_name], replace(self.user, **own)
-            for number, some in enumerate(records):
+            for number, some in enumerate(filter(len, records)):
                 queries, answers = zip(*some, strict=True)
                 name = f"interview_answer_{number}"
                 Answers(name, some.mdp, reward, queries, user, observed=answers)

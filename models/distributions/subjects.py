@@ -164,9 +164,9 @@ def _rewards(mdp: MDP, reward: Any, several: bool) -> tuple[Any, Any]:
     axes: Any = ["subject", *mdp.axes] if several else mdp.axes
     if not is_symbolic(reward):
         if not several:
-            return pt.as_tensor(one_reward(mdp, reward, free=True)[None]), None
+            return pt.as_tensor(one_reward(mdp, reward)[None]), None
         reward = arrange("reward", reward, axes, missing=0.0)
-        each = np.broadcast_arrays(*(one_reward(mdp, row, free=True) for row in rows_of(reward)))
+        each = np.broadcast_arrays(*(one_reward(mdp, row) for row in rows_of(reward)))
         return pt.as_tensor(np.array(each)), names_along(reward, 0)
     reward, coords = in_order("reward", reward, axes)
     shape = known_shape(reward)
@@ -181,7 +181,7 @@ def _rewards(mdp: MDP, reward: Any, several: bool) -> tuple[Any, Any]:
         (shape[0] if several else 1, mdp.n_states, -1)
     )
     if mdp.is_terminal.any():
-        check_terminal_rewards(mdp, np.moveaxis(at_any_point(rewards), 0, -1), "reward", free=True)
+        check_terminal_rewards(mdp, np.moveaxis(at_any_point(rewards), 0, -1), "reward")
     return rewards, coords[0] if several else None
 
 

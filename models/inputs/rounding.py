@@ -41,7 +41,7 @@ def _rounded(rows: sparse.csr_array, gaps: Floats) -> Mask:
         last_digit[abs(chances - chances.round(decimals)) < 5e-8] = 10.0**-decimals
     unit = np.minimum.reduceat(last_digit, starts)
     explained = gaps < counts * unit / 2 - _NOISE / 2
-    for parts in 3, 6, 7, 9, 11, 12:  # Fractions that were cut short, such as 0.666 and 0.333.
+    for parts in 3, 6, 7, 9, 12:  # Fractions that were cut short, such as 0.666 and 0.333.
         whole = np.rint(chances * parts)
         cut = np.maximum.reduceat(abs(chances - whole / parts), starts)
         explained |= (np.add.reduceat(whole, starts) == parts) & (cut < 0.95 * unit)

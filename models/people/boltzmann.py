@@ -103,7 +103,7 @@ def is_symbolic(value: Any) -> bool:
 
 def _in_range(name: str, value: Any, most: float) -> Any:
     """A number, an array, or a Series if the numbers have labels."""
-    names = names_along(value, 0)
+    names = list(value.index) if isinstance(value, pd.Series) else names_along(value, 0)
     array = checks.float_array(name, value if names is None else rows_of(value))
     if not (valid := (array >= 0) & (array <= most)).all():
         checks.number(name, float(array[~valid][0]), 0, most)

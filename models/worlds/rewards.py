@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from askwise.inference.arrays import Floats, Ints, frozen
+from askwise.inference.bayes.low_rank import factors
 from askwise.inference.kernels.product import product
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.arranging import arrange, depth, names_along, rows_of
@@ -110,9 +111,17 @@ class RewardSet:
         if mdp.endless and mdp.discount < 1:
             low, high = self.flat_basis.min(axis=0), self.flat_basis.max(axis=0)
             if (level := np.where(abs(low) / 100 > high - low, low, 0.0)).any():
-                worth = self.combined(level[None])[0] / (1 - mdp.discount)
-                return replace(self, basis=frozen(self.basis - level)), worth
+                with np.errstate(over="ignore"):
+                    worth = self.combined(level[None])[0] / (1 - mdp.discount)
+                if np.isfinite(worth).all():  # Otherwise the planner says that they overflow.
+                    return replace(self, basis=frozen(self.basis - level)), worth
         return self, np.zeros(len(self))
+
+    def factored(self) -> "RewardSet":
+        """The same rewards as weights on a few features, if they are that, to within rounding."""
+        if self.weights is not None or (found := factors(self.flat_basis)) is None:
+            return self
+        return RewardSet(self.labels, found[0].reshape(*self.basis.shape[:2], -1), found[1])
 
     @property
     def look_drawn(self) -> bool:
@@ -142,8 +151,8 @@ class RewardSet:
         return combined.reshape(*totals.shape[:-1], -1)
 
 
-def reward_set(mdp: MDP, rewards: Any, drawn: bool = False) -> RewardSet:
-    """Check and copy any of the forms in which `Belief` takes rewards, or `drawn` ones."""
+def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
+    """Check and copy any of the forms in which `Belief` takes rewards."""
     if isinstance(rewards, RewardSet):
         return rewards
     if isinstance(rewards, Linear):
@@ -162,7 +171,7 @@ def reward_set(mdp: MDP, rewards: Any, drawn: bool = False) -> RewardSet:
         check_shape(mdp, "rewards", table.shape, leading="K")
         table = _finite("rewards", table, mdp.allowed if table.ndim == 3 else True)
         table = table.reshape(len(table), mdp.n_states, -1)
-        check_terminal_rewards(mdp, np.moveaxis(table, 0, -1), "the rewards", free=drawn)
+        check_terminal_rewards(mdp, np.moveaxis(table, 0, -1), "the rewards")
     else:
         each = [
             one_reward(mdp, entry, f"the reward of hypothesis {label!r}")
@@ -172,12 +181,12 @@ def reward_set(mdp: MDP, rewards: Any, drawn: bool = False) -> RewardSet:
     return RewardSet(labels, frozen(np.moveaxis(table, 0, -1).copy()))
 
 
-def one_reward(mdp: MDP, reward: Any, name: str = "reward", free: bool = False) -> Floats:
+def one_reward(mdp: MDP, reward: Any, name: str = "reward") -> Floats:
     """Check and copy one reward as ``(S, 1)`` or ``(S, A)``. Labelled input is aligned."""
     array = checks.float_array(name, arrange(name, reward, mdp.axes, missing=0.0))
     check_shape(mdp, name, array.shape)
     array = _finite(name, array, mdp.allowed if array.ndim == 2 else True)
-    check_terminal_rewards(mdp, array, name, free)
+    check_terminal_rewards(mdp, array, name)
     return array.reshape(mdp.n_states, -1)
 
 

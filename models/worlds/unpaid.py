@@ -6,11 +6,11 @@ from askwise.inference.arrays import Floats
 from askwise.models.worlds.mdp import MDP
 
 
-def check_terminal_rewards(mdp: MDP, table: Floats, name: str, free: bool = False) -> None:
+def check_terminal_rewards(mdp: MDP, table: Floats, name: str) -> None:
     """Refuse what looks like a reward for reaching a terminal state.
 
-    A step cost that was written on every state is harmless. So, with `free`, is a reward in which
-    every state has a value of its own, as in a fit.
+    A step cost that was written on every state is harmless. So is a free reward, in which every
+    state has an arbitrary value of its own, as in a fit.
 
     Parameters
     ----------
@@ -29,8 +29,8 @@ def check_terminal_rewards(mdp: MDP, table: Floats, name: str, free: bool = Fals
     # Where most states have something added to it, a step cost is still the least of the values.
     least = np.quantile(abs(live), 0.25, axis=(0, 1), method="lower") + noise
     unpaid &= ~((abs(ends) <= least) & (ends * usual > 0)).all(axis=(0, 1))
-    if free:
-        unpaid &= (np.diff(np.sort(live[:, 0], axis=0), axis=0) == 0).any(axis=0)
+    repeats = (np.diff(np.sort(live[:, 0], axis=0), axis=0) == 0).any(axis=0)
+    unpaid &= repeats | (abs(ends[:, 0] - ends[:, 0].round(4)) <= noise)
     if unpaid.any():
         end, column = np.argwhere(unpaid)[0]
         raise ValueError(

@@ -53,7 +53,8 @@ class Conversation[B: BaseBelief]:
         self.close()
 
     def close(self) -> None:
-        """Release the file."""
+        """Stop any thinking ahead, and release the file."""
+        self.interview.stop_thinking()
         if self._journal:
             self._journal.close()
 
@@ -92,9 +93,5 @@ class Conversation[B: BaseBelief]:
         self.interview.undo()
 
     def _replay(self, journal: Journal) -> None:
-        for step in journal.earlier:
-            with blaming(f"{journal.path}, line {step.line}"):
-                if step.skipped:
-                    self.interview.skip(step.query)
-                else:
-                    self.interview.answer(step.answer, step.query)
+        with blaming(journal.path):
+            self.interview.replay([(x.query, x.answer, x.skipped) for x in journal.earlier])

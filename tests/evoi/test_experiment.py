@@ -192,3 +192,17 @@ def test_checkpoints_of_the_first_release_open_whole(name, tmp_path):
     # The times would differ if any trial had been run again.
     for column, values in json.loads((stored / "losses.json").read_text())[name].items():
         np.testing.assert_allclose(table[column], values, rtol=1e-12)
+
+
+def test_a_checkpoint_of_a_problems_pymc_draws_resumes_on_those_draws(tmp_path):
+    (tmp_path / "problem.toml").write_text(
+        'discount = 0.9\nmap = "a.S.b"\ndraws = 100\n'
+        '[weights]\na = { distribution = "normal", mean = 1, sd = 1 }\nb = 1'
+    )
+    problem, options = aw.load_problem(tmp_path), {"trials": 3, "checkpoint": tmp_path / "a.db"}
+    model, user = problem.model()
+    first = aw.Belief.from_model(problem.mdp, model, user=user, draws=100, random_seed=0)
+    stored = aw.simulate(first, "random", 1, **options)
+    assert aw.simulate(problem.belief(), "random", 1, **options).equals(stored)
+    with pytest.raises(ValueError, match="another problem"):
+        aw.simulate(problem.belief(random_seed=1), "random", 1, **options)

@@ -91,7 +91,7 @@ def _of_belief(
         if belief.sample.source:
             from askwise.assessment.checks.of_fits import of_sample
 
-            more, prior, _ = of_sample(belief, belief.sample.source, rng)
+            more, prior, _ = of_sample(belief, belief.sample, belief.sample.source.in_pymc(), rng)
             return verdicts + more, prior, belief
     if not len(belief.history):
         return [*verdicts, Verdict("fit", lacks="answers")], belief, belief

@@ -1,4 +1,4 @@
-"""A PyMC model as plain functions of unconstrained points, and NUTS that compiles once."""
+"""A PyMC model at single unconstrained points, and NUTS that compiles once."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -10,25 +10,12 @@ import xarray as xr
 from arviz_base import dict_to_dataset
 
 from askwise.inference.arrays import Floats
-from askwise.models.distributions.graphs import INTERPRETED, unconstrained_draws
+from askwise.models.distributions.coordinates import Coordinates
+from askwise.models.distributions.graphs import INTERPRETED
 
 
-class Unconstrained:
-    """A model's free variables as one unconstrained vector of length D.
-
-    Parameters
-    ----------
-    example
-        Any draws of those variables, to tell their shapes.
-    """
-
-    def __init__(self, model: pm.Model, example: xr.Dataset) -> None:
-        self.model, self._example = model, example.isel(chain=[0], draw=[0])
-        self._values = [model.rvs_to_values[rv] for rv in model.free_RVs]
-        self._shapes = [
-            column.shape[1:] for column in unconstrained_draws(self.model, self._example)
-        ]
-        self._cuts = np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])[:-1]
+class Unconstrained(Coordinates):
+    """A model to be scored point by point, and fitted again."""
 
     @property
     def names(self) -> list[str]:
@@ -38,11 +25,6 @@ class Unconstrained:
             for value, shape in zip(self._values, self._shapes, strict=True)
             for index in np.ndindex(shape)
         ]
-
-    def points(self, draws: xr.Dataset) -> Floats:
-        """Transform draws over ``chain`` and ``draw`` to (chains * draws, D)."""
-        columns = unconstrained_draws(self.model, draws)
-        return np.hstack([column.reshape(len(column), -1) for column in columns], dtype=float)
 
     def function(self, output: Any) -> Callable[[Floats], Floats]:
         """Turn an expression in the value variables into a function of points (n, D)."""
@@ -91,10 +73,8 @@ class Unconstrained:
             return pm.NUTS(target_accept=0.9, initial_point=start)
 
     def _named(self, point: Floats) -> dict[str, np.ndarray]:
-        parts = np.split(point, self._cuts)
         return {
-            value.name: part.reshape(shape).astype(value.dtype)
-            for value, part, shape in zip(self._values, parts, self._shapes, strict=True)
+            x.name: column for x, column in zip(self._values, self._columns(point), strict=True)
         }
 
 

@@ -21,7 +21,8 @@ from askwise.cli.views import belief_json, belief_view, route_words
 from askwise.conversation import Conversation
 from askwise.evoi.interview import Interview
 from askwise.evoi.person import SimulatedPerson
-from askwise.evoi.strategies import resolve
+from askwise.evoi.strategies import Turn, resolve
+from askwise.evoi.strategies.auto import Auto
 from askwise.evoi.vigilance import COLLAPSED, MISFIT
 from askwise.files.events import saved_form
 from askwise.files.journal import default_path
@@ -102,6 +103,13 @@ def _welcome(problem: Problem, dialogue: Dialogue, path: Path | None) -> None:
         "\nI will ask a few questions, then plan a route for you. The expected loss, which is what "
         f"my doubts about you would cost, is {number(belief.regret(interview.state))} now."
     )
+    strategy, queries = interview.strategy, problem.queries(belief, interview.state)
+    if isinstance(strategy, Auto) and not strategy.is_exact(Turn(belief, queries)):
+        screen.print(
+            "This problem is large, so I will pick nearly the best question from a pool of "
+            "policies. --strategy emg-aqs finds the very best, more slowly.",
+            style="dim",
+        )
     if dialogue.person:
         screen.print("A simulated person will answer.", style="dim")
     else:

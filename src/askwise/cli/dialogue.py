@@ -56,6 +56,7 @@ class Dialogue:
             answer = self.person.answer(interview.open_query)
             self.screen.print(plain(f"> {question.name_of(answer)}"))
             return self._answer(question, answer)
+        interview.think_ahead()
         while (meant := understand(question, self._read())) != "quit":
             try:
                 if self._act(question, meant):

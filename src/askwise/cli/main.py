@@ -1,6 +1,7 @@
 """The ``askwise`` program: its entry point, and how it fails."""
 
 import io
+import logging
 import signal
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in sys.stdin, sys.stdout:
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
             stream.reconfigure(errors="replace")
+    logging.getLogger("pymc").disabled = True  # Its running commentary is no part of the output.
     try:
         with ending_quietly():
             from askwise.cli.commands import app

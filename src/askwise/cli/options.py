@@ -70,7 +70,7 @@ class AskOptions:
             min=0, metavar="LOSS", help="Stop at this expected loss. By default 1% of the first."
         ),
     ] = None
-    strategy: Annotated[str, Option(metavar="NAME", help="How to pick questions.")] = "emg-aqs"
+    strategy: Annotated[str, Option(metavar="NAME", help="How to pick questions.")] = "auto"
     simulate: Annotated[bool, Option("--simulate", help="Let a simulated person answer.")] = False
     truth: Annotated[
         str | None,

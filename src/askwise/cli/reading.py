@@ -1,6 +1,5 @@
 """What the options say is already known: choices, saved answers, and where the agent is."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,14 +52,8 @@ class Recorded:
 
 
 def open_problem(source: str) -> Problem:
-    """Load a problem, and keep PyMC's running commentary out of the output."""
     with working("Reading the problem"):
-        problem = load_problem(source)
-        if problem.continuous:
-            import pymc
-
-            logging.getLogger(pymc.__name__).setLevel(logging.ERROR)
-    return problem
+        return load_problem(source)
 
 
 def read_recorded(

@@ -33,7 +33,7 @@ def run(options: SimulateOptions) -> None:
             belief,
             named,
             options.questions,
-            queries=problem.queries(belief, here),
+            queries=problem.queries,
             state=here,
             person=person,
             method=options.method,

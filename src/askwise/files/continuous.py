@@ -1,16 +1,28 @@
-"""Feature weights with continuous priors, as a PyMC model."""
+"""Feature weights with continuous priors: as a PyMC model, and as draws that need no PyMC."""
 
+import functools
 import math
 import re
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from scipy.special import ndtr, ndtri
+
 from askwise.files.schema import Distribution
-from askwise.inference.arrays import Floats
+from askwise.inference.arrays import Floats, Mask, Seed
+from askwise.inference.kernels.product import product
+from askwise.models.beliefs.belief import Belief
+from askwise.models.beliefs.draws import Draws
+from askwise.models.people.boltzmann import Boltzmann
 from askwise.models.worlds.mdp import MDP
 
 if TYPE_CHECKING:
     import pymc as pm
+    import xarray as xr
+
+    from askwise.models.distributions.renewal import ModelSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,42 +43,148 @@ class ContinuousWeights:
     rationality: float | Distribution
     draws: int
 
-    def model(self, mdp: MDP) -> "pm.Model":
+
+@dataclass(frozen=True, eq=False)
+class WeightPrior:
+    """The `Source` of a problem's draws: standard normals, each bent to one prior."""
+
+    rewards: ContinuousWeights
+    mdp: MDP
+    user: Boltzmann
+
+    def model(self) -> tuple["pm.Model", Boltzmann]:
         """The prior, with the variables ``weight``, ``reward`` and perhaps ``rationality``."""
         import pymc as pm
         import pytensor.tensor as pt
 
-        uncertain = [name for name, x in self.weights.items() if isinstance(x, Distribution)]
-        with pm.Model(coords={**mdp.coords, "feature": uncertain}) as model:
-            weights = {
-                name: _variable(_free_name(name, model), weight)
-                for name, weight in self.weights.items()
-            }
-            _variable("rationality", self.rationality)
+        with pm.Model(coords=self._coords) as model:
+            free = {name: _variable(name, prior) for name, prior in self._priors.items()}
+            weights = self._weights(free)
             pm.Deterministic(
-                "weight", pt.stack([weights[name] for name in uncertain]), dims="feature"
+                "weight", pt.stack([free[n] for n in self._names.values()]), dims="feature"
             )
-            by_state = self.basis.shape[1] == 1
-            basis = pt.as_tensor(self.basis[:, 0] if by_state else self.basis)
-            vector = pt.stack([pt.as_tensor(x, dtype="float64") for x in weights.values()])
-            dims = ("state",) if by_state else ("state", "action")
-            pm.Deterministic("reward", (basis * vector).sum(axis=-1), dims=dims)
-        return model
+            vector = pt.stack([pt.as_tensor(x, dtype="float64") for x in weights])
+            reward = (pt.as_tensor(self._basis) * vector).sum(axis=-1)
+            pm.Deterministic("reward", reward, dims=self._dims)
+        return model, replace(self.user, rationality=free.get("rationality", self.user.rationality))
+
+    def first_draws(self, random_seed: Seed) -> Draws:
+        rng = np.random.default_rng(random_seed)
+        _, values, user = self.at(rng.standard_normal((self.rewards.draws, len(self._priors))))
+        earlier = functools.partial(self._drawn_by_pymc, random_seed)
+        return Draws(values, "reward", user, self, int(rng.integers(2**63)), predecessor=earlier)
+
+    @property
+    def discrete(self) -> Mask:
+        return np.zeros(len(self._priors), bool)
+
+    def points(self, values: "xr.Dataset") -> Floats:
+        columns = {name: values[name].to_numpy().ravel() for name in self._laws}
+        tails = [
+            (law.cdf(columns[name]), law.sf(columns[name])) for name, law in self._laws.items()
+        ]
+        below, above = np.clip(np.transpose(tails, (1, 2, 0)), 1e-300, 1)
+        return np.where(below < above, ndtri(below), -ndtri(above))
+
+    def at(self, points: Floats) -> tuple[Floats, "xr.Dataset", Boltzmann]:
+        import xarray as xr
+
+        free = {
+            name: np.where(z < 0, law.ppf(ndtr(z)), law.isf(ndtr(-z)))
+            for (name, law), z in zip(self._laws.items(), points.T, strict=True)
+        }
+        weights = self._weights(free)
+        basis, sample = self._basis, ("chain", "draw")
+        reward = product(
+            np.transpose(np.broadcast_arrays(*weights)), basis.reshape(-1, basis.shape[-1]).T
+        )
+        variables = {
+            **{name: (sample, column[None]) for name, column in free.items()},
+            "weight": (
+                (*sample, "feature"),
+                np.transpose([free[n] for n in self._names.values()])[None],
+            ),
+            "reward": ((*sample, *self._dims), reward.reshape(1, -1, *basis.shape[:-1])),
+        }
+        user = replace(self.user, rationality=free.get("rationality", self.user.rationality))
+        return -np.square(points).sum(axis=1) / 2, xr.Dataset(variables, self._coords), user
+
+    def in_pymc(self) -> "ModelSource":
+        from askwise.models.distributions.renewal import ModelSource
+
+        model, user = self.model()
+        return ModelSource.frozen(model, "reward", user)
+
+    def _drawn_by_pymc(self, seed: Seed) -> Belief:
+        (model, user), count = self.model(), self.rewards.draws
+        with warnings.catch_warnings():
+            # PyTensor draws a truncated normal through SciPy, and warns of a slowness nobody feels.
+            warnings.filterwarnings("ignore", "Numba will use object mode")
+            return Belief.from_model(self.mdp, model, user=user, draws=count, random_seed=seed)
+
+    def _weights(self, free: dict[str, Any]) -> list[Any]:
+        """Each feature's weight, given the free variables."""
+        names, fixed = self._names, self.rewards.weights
+        return [free[names[feature]] if feature in names else fixed[feature] for feature in fixed]
+
+    @functools.cached_property
+    def _names(self) -> dict[str, str]:
+        """For each uncertain feature, a name that netCDF can store and no other variable has."""
+        names: dict[str, str] = {}
+        for feature, weight in self.rewards.weights.items():
+            name = "weight_" + re.sub(r"\W+", "_", feature)
+            while name in names.values():
+                name += "_"
+            if isinstance(weight, Distribution):
+                names[feature] = name
+        return names
+
+    @property
+    def _priors(self) -> dict[str, Distribution]:
+        priors = {name: self.rewards.weights[feature] for feature, name in self._names.items()}
+        priors["rationality"] = self.rewards.rationality
+        return {name: prior for name, prior in priors.items() if isinstance(prior, Distribution)}
+
+    @functools.cached_property
+    def _laws(self) -> dict[str, Any]:
+        return {name: _law(prior) for name, prior in self._priors.items()}
+
+    @property
+    def _dims(self) -> tuple[str, ...]:
+        return ("state", "action")[: self._basis.ndim - 1]
+
+    @property
+    def _basis(self) -> Floats:
+        return self.rewards.basis[:, 0] if self.rewards.basis.shape[1] == 1 else self.rewards.basis
+
+    @functools.cached_property
+    def _coords(self) -> dict[str, list[Any]]:
+        return {**self.mdp.coords, "feature": list(self._names)}
 
 
-def _free_name(feature: str, model: "pm.Model") -> str:
-    """A name that netCDF can store and that no other variable has."""
-    name = "weight_" + re.sub(r"\W+", "_", feature)
-    while name in model.named_vars:
-        name += "_"
-    return name
+def _law(prior: Distribution) -> Any:
+    from scipy import stats
+
+    given = prior.parameters
+    match prior.distribution:
+        case "normal" if prior.low is None and prior.high is None:
+            return stats.norm(given["mean"], given["sd"])
+        case "normal":
+            bounds = np.array([given.get("low", -np.inf), given.get("high", np.inf)])
+            return stats.truncnorm(
+                *(bounds - given["mean"]) / given["sd"], given["mean"], given["sd"]
+            )
+        case "uniform":
+            return stats.uniform(given["low"], given["high"] - given["low"])
+        case "laplace":
+            return stats.laplace(given["mean"], given["scale"])
+        case "lognormal":
+            return stats.lognorm(given["sigma"], scale=given["median"])
 
 
-def _variable(name: str, prior: float | Distribution) -> Any:
+def _variable(name: str, prior: Distribution) -> Any:
     import pymc as pm
 
-    if not isinstance(prior, Distribution):
-        return prior
     given = prior.parameters
     match prior.distribution:
         case "normal" if prior.low is None and prior.high is None:

@@ -2,12 +2,11 @@
 
 import difflib
 import inspect
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from askwise.files.continuous import ContinuousWeights
+from askwise.files.continuous import ContinuousWeights, WeightPrior
 from askwise.files.hypotheses import build_rewards
 from askwise.files.questions import Offer, read_wording
 from askwise.files.schema import Distribution
@@ -57,20 +56,15 @@ class Problem:
 
     @property
     def continuous(self) -> bool:
-        """Whether the weights have distributions, so that learning them takes PyMC."""
+        """Whether the weights have distributions."""
         return isinstance(self.rewards, ContinuousWeights)
 
     def belief(self, random_seed: Seed = 0) -> Belief:
         """What is believed before any answer. The seed matters only for continuous weights."""
         if isinstance(self.rewards, RewardSet):
             return self._built_in or Belief(self.mdp, self.rewards, self.user, self.prior)
-        model, user = self.model()
-        with warnings.catch_warnings():
-            # PyTensor draws a truncated normal through SciPy, and warns of a slowness nobody feels.
-            warnings.filterwarnings("ignore", "Numba will use object mode")
-            return Belief.from_model(
-                self.mdp, model, "reward", user, draws=self.rewards.draws, random_seed=random_seed
-            )
+        prior = WeightPrior(self.rewards, self.mdp, self.user)
+        return Belief.of_sample(self.mdp, prior.first_draws(random_seed))
 
     def queries(self, belief: Belief, state: Any = None) -> list[Query]:
         """The questions on offer, with their costs. Routes to compare are made to suit `belief`."""
@@ -83,9 +77,7 @@ class Problem:
         """
         if isinstance(self.rewards, RewardSet):
             raise ValueError("this problem has finite hypotheses; use problem.belief().to_pymc()")
-        model = self.rewards.model(self.mdp)
-        rationality = model.named_vars.get("rationality", self.user.rationality)
-        return model, replace(self.user, rationality=rationality)
+        return WeightPrior(self.rewards, self.mdp, self.user).model()
 
     def __repr__(self) -> str:
         rewards = self.rewards

@@ -75,6 +75,7 @@ def test_sparse_rewards_and_features_are_as_dense_ones(rng):
         ([0.99, 0, 0], False),
         ([0.999, 0, 0], False),
         ([0.5, 0.49, 0], False),
+        ([0.9, 0.09, 0], False),
         ([0.333, 0.333, 0.324], False),
         ([0.3, 0.3, 0.3], False),
     ],

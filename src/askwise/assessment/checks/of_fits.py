@@ -16,6 +16,7 @@ from askwise.inference.arrays import Floats
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.draws import Draws
 from askwise.models.distributions.graphs import at_draws, constrained, stacked
+from askwise.models.distributions.renewal import ModelSource
 from askwise.models.distributions.survey import surveys
 from askwise.models.people.boltzmann import Boltzmann, check_user, is_symbolic
 from askwise.models.scores.answered import Answered
@@ -60,11 +61,13 @@ def of_fit(
     return verdicts, None, None
 
 
-def of_sample(belief: Belief, source: Any, rng: np.random.Generator) -> Checked:
+def of_sample(
+    belief: Belief, sample: Draws, source: ModelSource, rng: np.random.Generator
+) -> Checked:
     """Check a belief made of draws, on its own answers and those in the model at its `source`."""
     fit = Fit(xr.DataTree.from_dict({"posterior": belief.draws.drop_attrs()}), source.model())
     answers = [belief.answered()] if len(belief.history) else []
-    if not answers and not fit.names and not source.earlier:
+    if not answers and not fit.names and not sample.earlier:
         return [Verdict("fit", lacks="answers")], belief, belief
     verdicts, before = _of_model(fit, belief.weights, answers, source.var_name, rng)
     prior = _as_belief(belief.mdp, before, source.var_name, source.user) if before else None
