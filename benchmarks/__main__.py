@@ -10,7 +10,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-SECTIONS = ["questions", "features", "waiting", "sampling", "chains", "strategies"]
+SECTIONS = [
+    "questions",
+    "features",
+    "waiting",
+    "pool",
+    "renewal",
+    "lost",
+    "sampling",
+    "chains",
+    "strategies",
+]
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(SECTIONS):

@@ -1,6 +1,8 @@
 """Problems to time. Each gives plain arrays, so that building the MDP and the belief is timed."""
 
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,6 +99,26 @@ def queues(capacity):
 
 def dense(states):
     return noise(np.random.default_rng(0).dirichlet(np.full(states, 0.3), (states, 4)), 0.95, 50)
+
+
+def write_terrain_problem(folder):
+    """A problem file with 400 states and a normal weight for each of eight terrains."""
+    patches = np.random.default_rng(0).choice(list("abcdefgh" + "." * 12), (10, 10))
+    chart = patches.repeat(2, axis=0).repeat(2, axis=1)
+    chart[10, 10] = "S"
+    lines = ["discount = 0.99", "slip = 0.2", "rationality = 5", 'map = """', *map("".join, chart)]
+    priors = [f'{name} = {{ distribution = "normal", mean = 0, sd = 1 }}' for name in "abcdefgh"]
+    (path := Path(folder, "problem.toml")).write_text(
+        "\n".join([*lines, '"""', "[weights]", *priors])
+    )
+    return path
+
+
+def terrain_world():
+    """That problem's MDP, features (S, A, 8) and person."""
+    with tempfile.TemporaryDirectory() as scratch:
+        problem = aw.load_problem(write_terrain_problem(scratch))
+    return problem.mdp, problem.rewards.basis, problem.user
 
 
 CORE = {

@@ -61,7 +61,7 @@ def baseline(belief):
 
     queries = aw.ActionQuery.everywhere(mdp)
     asked = [queries[k] for k in rng.choice(len(queries), SAMPLE)]
-    branches = [belief.branches(query) for query in asked]
+    branches = [belief.outcomes(query) for query in asked]
     # The loop may skip answers that cannot matter, as askwise does.
     likely = [[after.weights for _, chance, after in some if chance > 1e-10] for some in branches]
     posteriors = [some[rng.integers(len(some))] for some in likely]

@@ -9,7 +9,7 @@ from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.inference.bayes.weights import normalise
 from askwise.inference.kernels.product import product
 
-_FREEDOM = 10.0  # Degrees of freedom: tails heavy enough to reach what the cloud has missed.
+_FREEDOM = 8.0  # Degrees of freedom: tails heavy enough to reach what the cloud has missed.
 _MOST_PARTS = 6
 _EM_STEPS = 6
 

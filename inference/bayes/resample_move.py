@@ -15,10 +15,10 @@ from askwise.inference.bayes.weights import effective_size, normalise, systemati
 #: Gives, for points (n, D), the log-density that the draws follow and the new log-likelihood.
 type Score = Callable[[Floats], Floats]
 
-_FEWEST = 0.04  # Of the draws: with more than this left, the likelihood is taken in one step.
-_KEPT = 0.25  # Of the effective draws, at each step on the way.
+_FEWEST = 0.1  # Of the draws: with more than this left, the likelihood is taken in one step.
+_KEPT = 0.5  # Of the effective draws, at each step on the way.
 _SCOUTS = 500  # The least draws to carry on the way.
-_MEMORY, _MEMORY_ON_THE_WAY = 0.3, 0.55  # The correlation with where they began, once mixed.
+_MEMORY, _MEMORY_ON_THE_WAY = 0.3, 0.4  # The correlation with where they began, once mixed.
 _MOST_ROUNDS = 40
 
 

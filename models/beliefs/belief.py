@@ -195,7 +195,11 @@ class Belief(BaseBelief):
     def refresh(self) -> Self:
         """Renew a belief made of draws, from its model and each answer since."""
         sample, correction = self._require_sample().renewed(self.history, self.mixture)
-        fresh = self._restarted(Belief.of_sample(self.mdp, sample).mixture, sample)
+        rewards, user = sample.hypotheses(self.mdp)
+        guess = self.mixture.solution.plans.values[:, 0]
+        hypotheses = Hypotheses(self.mdp, reward_set(self.mdp, rewards), user, guess)
+        even = hypotheses.log_prior(np.full(len(rewards), 1 / len(rewards)))
+        fresh = self._restarted(Mixture(hypotheses, even), sample)
         return fresh._replace(history=self.history, log_evidence=self.log_evidence + correction)
 
     def transfer(self, mdp: MDP, rewards: Any = None) -> Self:

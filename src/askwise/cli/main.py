@@ -17,7 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in sys.stdin, sys.stdout:
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
             stream.reconfigure(errors="replace")
-    logging.getLogger("pymc").disabled = True  # Its running commentary is no part of the output.
+    # PyMC adds a handler for its running commentary unless it finds one.
+    logging.getLogger("pymc").handlers = [logging.NullHandler()]
     try:
         with ending_quietly():
             from askwise.cli.commands import app

@@ -43,18 +43,25 @@ def test_eight_weights_match_a_long_nuts_run():
     actions = actions_under(FEATURES @ np.linspace(-1, 1, 8), user, STATES * 2)
     with pm.Model() as model:
         reward = pm.Deterministic("reward", FEATURES @ pm.Normal("w", shape=8))
-        belief = aw.Belief.from_model(MDP, model, user=user, random_seed=0)
+        priors = pm.sample_prior_predictive(8 * 2000, random_seed=0)["prior"].to_dataset()
+        beliefs = [
+            aw.Belief.from_draws(MDP, priors.isel(draw=slice(k, None, 8)), user=user, random_seed=k)
+            for k in range(8)
+        ]
         aw.Choices("answer", MDP, reward, STATES * 2, user, observed=actions)
         nuts = pm.sample(2000, chains=2, cores=1, nuts_sampler="pymc", random_seed=0, quiet=True)
     long = nuts["posterior"]["w"].to_numpy().reshape(-1, 8).T
-    pairs = zip(map(aw.ActionQuery, STATES * 2), actions, strict=True)
-    one_by_one = belief
-    for pair in pairs:
-        one_by_one = one_by_one.observe(*pair)
-    for renewed in one_by_one, belief.observe_actions(STATES * 2, actions):
-        for power in 1, 2:
-            error = standard_error(long**power, np.full(4000, 1 / 4000))
-            assert_means(renewed, flat(renewed, "w") ** power, (long**power).mean(axis=1), error)
+    moments = np.vstack([long, long**2])
+    error = standard_error(moments, np.full(4000, 1 / 4000))
+    for size in 1, 24:  # One answer at a time, and all at once.
+        found = []
+        for belief in beliefs:
+            for first in range(0, 24, size):
+                some = slice(first, first + size)
+                belief = belief.observe_actions((STATES * 2)[some], actions[some])
+            found.append(np.vstack([flat(belief, "w"), flat(belief, "w") ** 2]) @ belief.weights)
+        gaps = np.mean(found, axis=0) - moments.mean(axis=1)
+        assert (abs(gaps) < 4 * np.hypot(stats.sem(found), error)).all()
 
 
 def test_two_distant_modes_keep_their_shares():
