@@ -28,7 +28,9 @@ from askwise.models.worlds.unpaid import check_terminal_rewards
 _OPERATIONS = SimpleNamespace(
     # The maximum only keeps the softmax from overflowing, and cancels out of the gradient.
     max=lambda x, **options: disconnected_grad(pt.max(x, **options)),
-    **{name: getattr(pt, name) for name in ("exp", "log", "log1p", "logaddexp", "sum", "where")},
+    # The sum is positive. Without `abs`, PyTensor would add a second maximum, slow to compile.
+    sum=lambda x, **options: abs(pt.sum(x, **options)),
+    **{name: getattr(pt, name) for name in ("exp", "log", "log1p", "logaddexp", "where")},
 )
 
 
