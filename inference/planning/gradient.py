@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askwise.inference.arrays import Floats
-from askwise.inference.kernels.compiled import kernel, loop
+from askwise.inference.kernels.compiled import kernel, loop, subroutine
 from askwise.inference.kernels.lanes import (
     absolute,
     any_greater,
@@ -23,7 +23,7 @@ from askwise.inference.kernels.lanes import (
 from askwise.inference.planning.bellman import choose
 from askwise.inference.planning.doubling import follow
 from askwise.inference.planning.dynamics import Dynamics
-from askwise.inference.planning.evaluation import factorise, substitute_transposed
+from askwise.inference.planning.evaluation import factorise, restore_factors, substitute_transposed
 from askwise.inference.planning.iteration import Method, Workspace, new_workspace
 from askwise.inference.planning.rows import add_multiple
 
@@ -42,6 +42,22 @@ def pull_back(
 
     `rationality` is (1, n), and the results are (S * A, n) and (1, n).
     """
+    nothing = np.empty((0, q.shape[1]))
+    return pull_back_reusing(nothing, dynamics, method, q, soft, rationality, q_gradient, width)
+
+
+@subroutine
+def pull_back_reusing(
+    kept: Floats,
+    dynamics: Dynamics,
+    method: Method,
+    q: Floats,
+    soft: bool,
+    rationality: Floats,
+    q_gradient: Floats,
+    width: Any,
+) -> tuple[Floats, Floats]:
+    """`pull_back`, which factorises only where `kept` lacks the optimal policy's factors."""
     n_actions = dynamics.allowed.shape[1]
     work, few = new_workspace(dynamics, method, len(q), width), empty(1, width)
     gradient, visits, policy = work.rewards, work.values, work.policy
@@ -52,9 +68,10 @@ def pull_back(
         load(q_gradient, first, gradient, width)
         load(rationality, first, few, width)
         choose(policy, few[0], soft, visits)
-        _carry(dynamics, gradient, visits)
+        carry(dynamics, gradient, visits)
         if len(method.pattern.order):
-            factorise(dynamics, method.pattern, policy, work.factors)
+            if not restore_factors(kept, first, work.factors, width):
+                factorise(dynamics, method.pattern, policy, work.factors)
             substitute_transposed(method.pattern, work.factors, visits)
         elif method.doubling:
             follow(dynamics, policy, visits, True, width)
@@ -75,7 +92,7 @@ def pull_back(
 
 
 @loop
-def _carry(dynamics: Dynamics, flow: Any, arrivals: Any) -> None:
+def carry(dynamics: Dynamics, flow: Any, arrivals: Any) -> None:
     """Move mass on state-action pairs one discounted step."""
     for state in range(len(arrivals)):
         arrivals[state] = constant(arrivals, 0.0)
@@ -102,7 +119,7 @@ def _sum_visits(dynamics: Dynamics, method: Method, work: Workspace, now: Any, f
         for state in states:
             for pair in range(state * n_actions, (state + 1) * n_actions):
                 flow[pair] = now[state] * work.policy[pair]
-        _carry(dynamics, flow, after)
+        carry(dynamics, flow, after)
         unmixed = constant(visits, 0.0)
         for state in states:
             unmixed += absolute(after[state] - decay * now[state])

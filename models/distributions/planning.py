@@ -3,75 +3,116 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply
+from pytensor.tensor.basic import Alloc
 
 from askwise.inference.kernels.lanes import NARROW, WIDE
-from askwise.inference.planning.for_samplers import flatten, kernels
+from askwise.inference.planning.for_samplers import kernels
+from askwise.inference.planning.packing import pack
 from askwise.models.distributions.kernel_op import KernelOp
 from askwise.models.worlds.mdp import MDP
 
+_SMALL = 250_000  # Bytes.
 
-def optimal_q(mdp: MDP, rewards: Any, rationality: Any | None, count: int) -> Any:
-    """Optimal action values (S, A, n) for `rewards` (S, 1 or A, n).
+
+def optimal_q(mdp: MDP, rewards: Any, rationality: Any | None, count: Any) -> Any:
+    """Optimal action values (S, A, n) for `rewards` (S, 1 or A, 1 or n).
 
     A `rationality` (n,) asks for the soft backup. Rewards that are not finite give NaN.
     """
-    # Shared, not constant: constants would be compiled in, and every new MDP compiled afresh.
-    parts = [pytensor.shared(part) for part in flatten(mdp.planner, soft=rationality is not None)]
-    rationality = pt.ones((1, count)) if rationality is None else rationality[None]
-    shape = (mdp.n_states, mdp.n_actions, count)
-    table = pt.broadcast_to(rewards, shape).reshape((-1, count))
-    return OptimalQ(wide=count > 2)(table, rationality, *parts).reshape(shape)
+    planner, soft = mdp.planner, rationality is not None
+    packed = _as_input(pack(planner.dynamics, planner.method_for(soft), soft))
+    rationality = pt.broadcast_to(1.0 if rationality is None else rationality, (1, count))
+    table = _unbroadcast(pt.broadcast_to(rewards, (*mdp.allowed.shape, count)))
+    return OptimalQ(is_wide(rationality), mdp.n_actions)(table, rationality, packed)[0]
 
 
-class _PlannerOp(KernelOp):
-    __props__ = ("wide",)
+def is_wide(table: Any) -> bool:
+    """Whether a table may have enough columns to be worth taking many at a time."""
+    return table.type.shape[-1] not in (1, 2)
+
+
+def _unbroadcast(table: Any) -> Any:
+    """Leave broadcasting to the kernel, since PyTensor's own is slow to compile.
+
+    That takes a known shape, or the gradient could not tell which axes to sum over.
+    """
+    while table.owner and isinstance(table.owner.op, Alloc):
+        source = table.owner.inputs[0]
+        if source.ndim < 3 or None in source.type.shape:
+            break
+        table = source
+    return table
+
+
+def _as_input(array: np.ndarray) -> Any:
+    """A fixed array as a variable of whichever kind compiles sooner.
+
+    A constant is copied into the compiled code. A shared variable costs nutpie half a second.
+    """
+    return pt.constant(array) if array.nbytes <= _SMALL else pytensor.shared(array)
+
+
+class PlannerOp(KernelOp):
+    """An Op on tables with one column per reward. If `wide`, it takes many columns at a time."""
+
+    __props__: tuple[str, ...] = ("wide",)
 
     def __init__(self, wide: bool) -> None:
         self.wide = wide
 
     @property
-    def kernels(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        return kernels(WIDE if self.wide else NARROW)
+    def width(self) -> tuple[float, ...]:
+        return WIDE if self.wide else NARROW
 
 
-class OptimalQ(_PlannerOp):
-    """Rewards (S * A, n) and rationalities (1, n) to optimal action values (S * A, n)."""
+class OptimalQ(PlannerOp):
+    """Rewards (S, 1 or A, 1 or n) and rationalities (1, n) to optimal action values (S, A, n).
+
+    The second output holds factors, for the gradient.
+    """
+
+    __props__ = ("wide", "n_actions")
+
+    def __init__(self, wide: bool, n_actions: int) -> None:
+        self.wide, self.n_actions = wide, n_actions
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return self.kernels[0]
+        return kernels(self.width)[0]
 
-    def make_node(self, rewards: Any, rationality: Any, *parts: Any) -> Apply:
-        inputs = [pt.cast(rewards, "float64"), pt.cast(rationality, "float64"), *parts]
-        return Apply(self, inputs, [inputs[0].type()])
-
-    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> Sequence[Any]:
-        return shapes[:1]
+    def make_node(self, rewards: Any, rationality: Any, packed: Any) -> Apply:
+        inputs = [pt.cast(rewards, "float64"), pt.cast(rationality, "float64"), packed]
+        shape = rewards.type.shape[0], self.n_actions, rationality.type.shape[1]
+        return Apply(self, inputs, [pt.tensor(dtype="float64", shape=shape), pt.dmatrix()])
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[position < 2] for position in range(len(node.inputs))]
+        return [[True, False], [True, False], [False, False]]
 
     def pullback(
         self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
     ) -> list[Any]:
-        _, rationality, *parts = inputs
-        gradients = OptimalQGradient(self.wide)(outputs[0], rationality, cotangents[0], *parts)
-        return [*gradients, *(disconnected_type() for _ in parts)]
+        (rewards, rationality, packed), (q, shelf) = inputs, outputs
+        by_reward, by_rationality = OptimalQGradient(self.wide)(
+            q, rationality, cotangents[0], shelf, packed
+        )
+        repeated = tuple(np.flatnonzero(rewards.type.broadcastable).tolist())
+        return [by_reward.sum(repeated, keepdims=True), by_rationality, disconnected_type()]
 
 
-class OptimalQGradient(_PlannerOp):
+class OptimalQGradient(PlannerOp):
     """A gradient in the action values to gradients in the rewards and the rationalities."""
 
     @property
     def kernel(self) -> Callable[..., Any]:
-        return self.kernels[1]
+        return kernels(self.width)[1]
 
-    def make_node(self, q: Any, rationality: Any, q_gradient: Any, *parts: Any) -> Apply:
-        inputs = [q, rationality, pt.cast(q_gradient, "float64"), *parts]
+    def make_node(self, q: Any, rationality: Any, q_gradient: Any, *rest: Any) -> Apply:
+        inputs = [q, rationality, pt.cast(q_gradient, "float64"), *rest]
         return Apply(self, inputs, [q.type(), rationality.type()])
 
     def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> Sequence[Any]:
