@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.transforms import ChainedTransform
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.model.core import FrozenModel
 from pymc.model.fgraph import clone_model
@@ -21,6 +22,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 
+from askwise.models.distributions.value_space import ValueSpace
 from askwise.models.people.boltzmann import is_symbolic
 
 #: For a few thousand calls, running a graph in Python is quicker than compiling it.
@@ -140,7 +142,14 @@ def constrained(model: pm.Model) -> list[str]:
     transformed = [
         rv
         for rv in model.free_RVs
-        if (transform := model.rvs_to_transforms[rv]) is not None
-        and type(transform) is not type(_default_transform(rv.owner.op, rv))
+        if _constraints(model.rvs_to_transforms[rv])
+        not in ([], _constraints(_default_transform(rv.owner.op, rv)))
     ]
     return [variable.name for variable in (*transformed, *model.potentials)]
+
+
+def _constraints(transform: Any) -> list[type]:
+    """The kinds of transform in a chain. `ValueSpace` reaches every reward, so it is left out."""
+    if isinstance(transform, ChainedTransform):
+        return [kind for step in transform.transform_list for kind in _constraints(step)]
+    return [] if transform is None or isinstance(transform, ValueSpace) else [type(transform)]

@@ -28,6 +28,7 @@ from .models.chains.hmm import HMM as HMM
 from .models.distributions.choices import Answers as Answers
 from .models.distributions.choices import Choices as Choices
 from .models.distributions.hidden_markov import HiddenMarkov as HiddenMarkov
+from .models.distributions.value_space import value_space as value_space
 from .models.people.boltzmann import Boltzmann as Boltzmann
 from .models.people.boltzmann import Grid as Grid
 from .models.queries.action import ActionQuery as ActionQuery
