@@ -8,6 +8,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply
+from pytensor.graph.replace import _vectorize_node
 from pytensor.tensor.basic import Alloc
 
 from askwise.inference.kernels.lanes import NARROW, WIDE
@@ -68,6 +69,34 @@ class PlannerOp(KernelOp):
     @property
     def width(self) -> tuple[float, ...]:
         return WIDE if self.wide else NARROW
+
+
+@_vectorize_node.register(PlannerOp)
+def _as_more_columns(op: PlannerOp, node: Apply, *inputs: Any) -> list[Any]:
+    """Lay a batch of tables side by side, so that one call solves them all."""
+    cores = [core.ndim for core in node.inputs]
+    # Any input with one axis describes the world, and has no columns.
+    tables = [(x, core) for x, core in zip(inputs, cores, strict=True) if core > 1]
+    shapes = [(*tuple(x.shape)[:-core], x.shape[-1]) for x, core in tables]
+    frame = pt.broadcast_shape(*shapes, arrays_are_shapes=True)  # The batch's axes, then columns.
+    count = pt.prod(frame)
+
+    def side_by_side(table: Any, core: int) -> Any:
+        rows = tuple(table.shape)[-core:-1]
+        table = pt.broadcast_to(table, (*frame[:-1], *rows, frame[-1]))
+        return pt.moveaxis(table, list(range(-core, -1)), list(range(core - 1))).reshape(
+            (*rows, count)
+        )
+
+    wide = type(op)(**{**op._props_dict(), "wide": True})
+    merged = [side_by_side(x, n) if n > 1 else x for x, n in zip(inputs, cores, strict=True)]
+    results = []
+    for found, core in zip(wide.make_node(*merged).outputs, node.outputs, strict=True):
+        rows = core.ndim - 1
+        apart = found.reshape((*tuple(found.shape)[:-1], *frame))
+        apart = pt.moveaxis(apart, list(range(rows)), list(range(-rows - 1, -1)))
+        results.append(pt.specify_shape(apart, (*[None] * (len(frame) - 1), *core.type.shape)))
+    return results
 
 
 class OptimalQ(PlannerOp):

@@ -9,11 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymc.model.transform.optimization import freeze_dims_and_data
+from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.traversal import ancestors
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 import askwise as aw
-from askwise.models.distributions.graphs import INTERPRETED, constrained
+from askwise.models.distributions.graphs import INTERPRETED, batched, constrained
+from askwise.models.distributions.planning import PlannerOp
 from oracles import optimal_q, random_world, worlds
 
 WORLD = random_world(6, states=6)
@@ -147,6 +150,24 @@ def test_subjects_in_a_model_that_is_copied_and_frozen(rng):
     for one in model, model.copy(), freeze_dims_and_data(model):
         logp = one.compile_logp(mode=INTERPRETED)
         assert logp({"reward_values__": points}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("subjects", [(), (3,)])
+def test_a_batch_of_points_takes_one_call(subjects, rng):
+    mdp, shape = WORLD.mdp(), (*subjects, 6)
+    with pm.Model() as model:
+        reward = pm.Normal("reward", shape=shape, transform=aw.value_space(mdp))
+        subject = np.arange(len(STATES)) % 3 if subjects else None
+        aw.Choices("answer", mdp, reward, STATES, subject=subject, observed=ACTIONS)
+    [point], points = model.value_vars, rng.normal(size=(5, *shape))
+    outputs = [model.logp(), model.dlogp()]
+    single = pytensor.function([point], outputs, mode=INTERPRETED)
+    expected = zip(*map(single, points), strict=True)
+    for found, rows in zip(batched([point], outputs)(points), expected, strict=True):
+        np.testing.assert_allclose(found, rows)
+    graph = ancestors([vectorize_graph(outputs[0], {point: pt.as_tensor(points)})])
+    looped = [x.owner.op.core_op for x in graph if x.owner and hasattr(x.owner.op, "core_op")]
+    assert not [op for op in looped if isinstance(op, PlannerOp)]
 
 
 def test_bad_input_is_refused():
