@@ -17,8 +17,6 @@ from askwise.inference.planning.packing import pack
 from askwise.models.distributions.kernel_op import KernelOp
 from askwise.models.worlds.mdp import MDP
 
-_SMALL = 250_000  # Bytes.
-
 
 def optimal_q(mdp: MDP, rewards: Any, rationality: Any | None, count: Any) -> Any:
     """Optimal action values (S, A, n) for `rewards` (S, 1 or A, 1 or n).
@@ -26,7 +24,8 @@ def optimal_q(mdp: MDP, rewards: Any, rationality: Any | None, count: Any) -> An
     A `rationality` (n,) asks for the soft backup. Rewards that are not finite give NaN.
     """
     planner, soft = mdp.planner, rationality is not None
-    packed = _as_input(pack(planner.dynamics, planner.method_for(soft), soft))
+    # Shared, not constant: a constant would be compiled in, and every new MDP compiled afresh.
+    packed = pytensor.shared(pack(planner.dynamics, planner.method_for(soft), soft))
     rationality = pt.broadcast_to(1.0 if rationality is None else rationality, (1, count))
     table = _unbroadcast(pt.broadcast_to(rewards, (*mdp.allowed.shape, count)))
     return OptimalQ(is_wide(rationality), mdp.n_actions)(table, rationality, packed)[0]
@@ -48,14 +47,6 @@ def _unbroadcast(table: Any) -> Any:
             break
         table = source
     return table
-
-
-def _as_input(array: np.ndarray) -> Any:
-    """A fixed array as a variable of whichever kind compiles sooner.
-
-    A constant is copied into the compiled code. A shared variable costs nutpie half a second.
-    """
-    return pt.constant(array) if array.nbytes <= _SMALL else pytensor.shared(array)
 
 
 class PlannerOp(KernelOp):

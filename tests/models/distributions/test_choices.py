@@ -108,7 +108,7 @@ def test_the_sampler_sees_only_the_distinct_choices():
     graph = value_and_gradient(model)._pytensor_function.maker.fgraph
     [lookup] = [node for node in graph.apply_nodes if isinstance(node.op, LookUp)]
     assert len(lookup.inputs[1].data) == len(set(zip(STATES, ACTIONS, strict=True)))
-    assert max(np.size(getattr(variable, "data", 0)) for variable in graph.variables) < 1000
+    assert max(np.size(getattr(variable, "data", 0)) for variable in graph.variables) < 100
 
 
 @pytest.fixture(scope="module")
