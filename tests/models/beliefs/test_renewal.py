@@ -41,7 +41,7 @@ def flat(belief, name):
 def test_eight_weights_match_a_long_nuts_run():
     user = aw.Boltzmann(2.0)
     actions = actions_under(FEATURES @ np.linspace(-1, 1, 8), user, STATES * 2)
-    with pm.Model() as model:
+    with pm.Model():
         reward = pm.Deterministic("reward", FEATURES @ pm.Normal("w", shape=8))
         priors = pm.sample_prior_predictive(8 * 2000, random_seed=0)["prior"].to_dataset()
         beliefs = [
