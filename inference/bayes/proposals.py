@@ -10,7 +10,7 @@ from askwise.inference.bayes.weights import normalise
 from askwise.inference.kernels.product import product
 
 _FREEDOM = 8.0  # Degrees of freedom: tails heavy enough to reach what the cloud has missed.
-_MOST_PARTS = 6
+_MOST_PARTS = 8
 _EM_STEPS = 6
 
 
@@ -28,9 +28,10 @@ class Student:
         total, width = weights.sum(), points.shape[1]
         mean = np.einsum("n,nd->d", weights, points) / total
         covariance = product((points - mean).T * weights, points - mean) / total
-        doubt = width**2 / (width**2 + 20 * total)
+        doubt = min(width / total, 1) ** 3
         covariance = (1 - doubt) * covariance + np.diag(doubt * covariance.diagonal() + floor)
-        return cls(float(np.log(total)), mean, np.linalg.cholesky(covariance))
+        # A fit hugs its own points, so new ones lie further out.
+        return cls(float(np.log(total)), mean, np.linalg.cholesky(covariance * (1 + width / total)))
 
     def distances(self, points: Floats) -> Floats:
         """Squared Mahalanobis distances."""
@@ -96,7 +97,7 @@ def _mixture(points: Floats) -> list[Student]:
     distinct = len(np.unique(points[:, 0]))
     weight, floor = distinct / count, 1e-10 * points.var(axis=0) + 1e-300
     best = [Student.fitted(points, np.full(count, weight), floor)]
-    while len(best) < min(_MOST_PARTS, distinct // (8 * width + 8)):
+    while len(best) < min(_MOST_PARTS, distinct // (4 * width + 4)):
         logs, before = _responsibilities(best, points)
         shares = _split(points, logs.argmax(axis=1))
         for _ in range(_EM_STEPS):

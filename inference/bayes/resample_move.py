@@ -19,7 +19,8 @@ _FEWEST = 0.1  # Of the draws: with more than this left, the likelihood is taken
 _KEPT = 0.5  # Of the effective draws, at each step on the way.
 _SCOUTS = 500  # The least draws to carry on the way.
 _MEMORY, _MEMORY_ON_THE_WAY = 0.3, 0.4  # The correlation with where they began, once mixed.
-_MOST_ROUNDS = 40
+_ROUNDS = 5  # After so many, more in many dimensions, draws need only be under way.
+_STUCK, _MOST_ROUNDS = 0.8, 40
 
 
 class CannotMixError(Exception):
@@ -60,33 +61,32 @@ class Mover:
             log_evidence += float(gained) - np.log(len(points))
             kept = systematic(np.exp(log_weights), scouts if heat < 1 else count, self.rng)
             points, scores = points[kept], scores[:, kept]
-            self._mix(points, scores, heat)
+            parents, family = np.unique(kept, return_inverse=True)
+            if len(parents) < 4:
+                raise CannotMixError
+            self._mix(points, scores, family % 2 == 0, heat)
         return points, log_evidence
 
-    def _mix(self, points: Floats, scores: Floats, heat: float) -> None:
-        """Move the draws, in place, until they have forgotten where they began."""
+    def _mix(self, points: Floats, scores: Floats, sides: Mask, heat: float) -> None:
+        """Move the draws, in place, until they forget where they began or their time is up."""
         goal = _MEMORY if heat == 1 else _MEMORY_ON_THE_WAY
-        began = np.column_stack([points, scores[0] + heat * scores[1]])
-        for rounds in range(1, _MOST_ROUNDS + 1):
-            accepted = self._move(points, scores, heat)
-            memory = _memory(began, np.column_stack([points, scores[0] + heat * scores[1]]))
+        began, patience = points.copy(), max(_ROUNDS, points.shape[1] // 2)
+        for rounds in range(1, _MOST_ROUNDS + patience):
+            accepted = self._move(points, scores, sides, heat)
             if accepted < 0.15:
                 self.step *= 0.6
             elif accepted > 0.4:
                 self.step = min(1.5 * self.step, 1.0)
-            if memory <= goal:
+            if _memory(began, points) <= (goal if rounds < patience else _STUCK):
                 return
-            if rounds >= 12 and memory ** (_MOST_ROUNDS / (rounds - 4)) > goal:
-                break
         raise CannotMixError
 
-    def _move(self, points: Floats, scores: Floats, heat: float) -> float:
+    def _move(self, points: Floats, scores: Floats, sides: Mask, heat: float) -> float:
         """One Metropolis-Hastings step for each draw. It gives the share that was accepted."""
         moved, favour = np.empty_like(points), np.empty(len(points))
-        halves = np.array_split(np.arange(len(points)), 2)
-        # A proposal that had seen a draw would favour it, so each half takes the other's. Copies
-        # of one draw lie side by side, and so in one half.
-        for own, other in halves, halves[::-1]:
+        # A proposal that had seen a draw would favour it, so each side takes the other's.
+        # The copies of one draw are all on one side.
+        for own, other in (sides, ~sides), (~sides, sides):
             proposal = Proposal(points[other], self.discrete)
             moved[own] = proposal.moved(points[own], self.step, self.rng)
             favour[own] = proposal.log_density(points[own]) - proposal.log_density(moved[own])
@@ -103,11 +103,10 @@ def _worth(log_weights: Floats) -> float:
 
 
 def _memory(before: Floats, after: Floats) -> float:
-    """How much of the start is left: the share that never moved, or a column's correlation."""
+    """The largest correlation of a coordinate with where it began."""
     varying = np.ptp(before, axis=0) * np.ptp(after, axis=0) > 0
     one, other = ((x - x.mean(axis=0))[:, varying] for x in (before, after))
     correlations = (one * other).mean(axis=0) / (one.std(axis=0) * other.std(axis=0))
     # The largest of many estimates is too large by about this much.
     noise = np.sqrt(2 * np.log(max(len(correlations), 1)) / len(before))
-    unmoved = (before == after).all(axis=1).mean() if len(correlations) > 1 else 0.0
-    return float(max(correlations.max(initial=0) - noise, unmoved))
+    return float(correlations.max(initial=0) - noise)
