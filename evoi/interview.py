@@ -178,15 +178,9 @@ class Interview[B: BaseBelief]:
         """
         final = self.belief.observe_all((query, given) for query, given, skip in steps if not skip)
         first, done = self.belief, list[Step[B]]()
-
-        def after(place: int) -> B:
-            query, answer, skipped = steps[place]
-            *_, before = first, *(step.belief for step in done[:place])
-            return before if skipped else before.observe(query, answer)
-
         for place, (query, answer, skipped) in enumerate(steps):
-            belief = final if place == len(steps) - 1 else functools.partial(after, place)
-            done.append(Step(query, answer, belief, skipped))
+            later = functools.partial(_after, first, done, place)
+            done.append(Step(query, answer, final if place == len(steps) - 1 else later, skipped))
         self.steps += done
         self._open(None)
 
@@ -205,7 +199,7 @@ class Interview[B: BaseBelief]:
     def fork(self) -> Self:
         """A copy that goes on by itself, though it shares the random numbers."""
         fork = copy.copy(self)
-        fork.steps, fork._anticipation = list(self.steps), None
+        fork.steps = list(self.steps)
         return fork
 
     def think_ahead(self) -> None:
@@ -234,6 +228,10 @@ class Interview[B: BaseBelief]:
         if self._anticipation:
             self._anticipation.close()
         self._anticipation = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle leaves the thinking behind."""
+        return vars(self) | {"_anticipation": None}
 
     def __iter__(self) -> Iterator[Query]:
         return iter(self.ask, None)
@@ -283,3 +281,10 @@ class Interview[B: BaseBelief]:
         queries = self.queries(self.belief, self.state) if callable(self.queries) else self.queries
         offered = [query for query in queries if query.identity not in spent]
         return Turn(self.belief, offered, self.state, remaining, self.repeat, self._rng)
+
+
+def _after[B: BaseBelief](first: B, steps: Sequence[Step[B]], place: int) -> B:
+    """The belief after one of the `steps` that follow `first`."""
+    *_, before = first, *(step.belief for step in steps[:place])
+    step = steps[place]
+    return before if step.skipped else before.observe(step.query, step.answer)

@@ -48,7 +48,6 @@ def by_state(
         raise ValueError(f"initial must be probabilities or 'stationary', not {initial!r}")
     if states is None:
         return initial, transition
-    # An axis called "state" may be the one moved from or the one moved to, so neither claims it.
     past, following = labels_of("hidden state", states), labels_of("next_state", states)
     time = ["time"] if depth(transition) > order + 1 else []
     return (

@@ -19,6 +19,9 @@ from askwise.models.inputs.labels import Labels
 type Axis = Labels | str | None
 
 _NUMBERED_BY_PYMC = re.compile(r".*dim_\d+")
+_OF_A_MOVE = ("state", "hidden state", "next_state")
+_EARLIER = re.compile(r"(?<![a-z])(prev|from|source|origin|old|last|before)", re.IGNORECASE)
+_LATER = re.compile(r"(?<![a-z])(next|to(?![a-z])|succ|dest|target|new|after)", re.IGNORECASE)
 
 
 def arrange(name: str, values: Any, axes: Sequence[Axis], missing: float | None = None) -> Any:
@@ -36,6 +39,11 @@ def arrange(name: str, values: Any, axes: Sequence[Axis], missing: float | None 
     if isinstance(values, pd.Series) and isinstance(labels, Labels):
         if _only_counts(values.index, labels):
             values = values.tolist()
+        elif values.index.nlevels > 1 and not any(key in labels for key in values.index):
+            raise ValueError(
+                f"{name} is a stacked Series, whose keys are not {labels.kind}s: pass "
+                "its .unstack(fill_value=0), or its .to_xarray().fillna(0) for three levels"
+            )
         else:
             _positions(name, values.index, labels)
             values = dict(values.items())
@@ -160,7 +168,18 @@ def _axis_order(
             if dim is not None:
                 found[slot] = dim
                 free.remove(dim)
+    kinds = [getattr(axis, "kind", axis) for axis in axes]
+    if "next_state" in kinds:
+        # "state" may be the one moved from or the one moved to: the other's name tells.
+        slots = [slot for slot, kind in enumerate(kinds) if kind in _OF_A_MOVE]
+        in_turn = sorted((found[slot] for slot in slots), key=lambda dim: (_time(dims[dim]), dim))
+        found.update(zip(slots, in_turn, strict=True))
     return [found[slot] for slot in range(len(axes))]
+
+
+def _time(name: Any) -> int:
+    """Whether the name of an axis of states puts it before (-1) or after (1) a move."""
+    return bool(_LATER.search(str(name))) - bool(_EARLIER.search(str(name)))
 
 
 def _sorting(name: str, index: pd.Index | None, labels: Axis, framed: bool) -> Ints | slice:

@@ -6,7 +6,10 @@ from typing import Any, NoReturn
 
 from askwise.models.queries.base import Query
 
-_NO_LIST = "a {} is answered with a distribution, so only a DirichletBelief in Python can ask it"
+_NO_LIST = (
+    "a {} is answered with a distribution, not from a list: ask it of a DirichletBelief, through "
+    "an Interview in Python"
+)
 
 
 class _DistributionQuery(Query):

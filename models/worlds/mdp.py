@@ -285,9 +285,10 @@ def _read_transitions(
         listed = names_along(transitions, axis) if names is None else list(names)
         return None if listed is None else Labels(kind, len(listed), listed)
 
-    transitions = arrange("transitions", transitions, ["state", "action"])
+    transitions = arrange("transitions", transitions, ["state", "action", "next_state"])
     by_state, by_action = labels("state", states, 0), labels("action", actions, 1)
-    rows = _as_rows(arrange("transitions", transitions, [by_state, by_action, by_state], 0.0))
+    following = by_state and Labels("next_state", len(by_state), by_state)
+    rows = _as_rows(arrange("transitions", transitions, [by_state, by_action, following], 0.0))
     n_states, n_actions = rows.shape[1], rows.shape[0] // rows.shape[1]
     return rows, Labels("state", n_states, by_state), Labels("action", n_actions, by_action)
 

@@ -1,3 +1,6 @@
+import itertools
+import pickle
+
 import numpy as np
 import pytest
 
@@ -100,3 +103,17 @@ def test_a_comparison_with_its_routes_swapped_is_the_same_question(belief):
     assert losses[2] == pytest.approx(losses[1])
     with pytest.raises(ValueError, match="2 different questions out of 1"):
         aw.best_questionnaire(belief, 2, both)
+
+
+def test_a_resumed_interview_pickles_while_it_thinks():
+    belief = aw.domains.park()
+    first, person = aw.Interview(belief, regret=0), aw.SimulatedPerson(belief, random_seed=0)
+    for query in itertools.islice(first, 2):
+        first.answer(person.answer(query))
+    resumed = aw.Interview(belief, regret=0)
+    resumed.replay([(step.query, step.answer, False) for step in first.steps])
+    resumed.think_ahead()
+    copied = pickle.loads(pickle.dumps(resumed))
+    resumed.stop_thinking()
+    assert copied.ask() == first.ask()
+    np.testing.assert_allclose(copied.history["regret"], first.history["regret"])

@@ -1,5 +1,7 @@
 """Whatever carries labels is matched by label, in whichever order it comes."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -104,3 +106,27 @@ def test_draws_take_their_response_model_from_their_pymc_model():
         aw.Choices("answer", mdp, reward, [0], aw.Boltzmann(7.0, "soft"), observed=[1])
     user = aw.Belief.from_draws(mdp, draws, model=model).user
     assert (user.rationality, user.backup) == (7, "soft")
+
+
+@pytest.mark.parametrize(
+    "dims",
+    [
+        ("previous", "action", "state"),
+        ("prev_state", "action", "state"),
+        ("from", "action", "to"),
+        ("state", "action", "next_state"),
+    ],
+)
+def test_the_names_of_two_axes_of_states_say_which_way_a_move_goes(dims):
+    moves = np.random.default_rng(0).dirichlet(np.ones(3), (3, 2))
+    table = xr.DataArray(moves, dims=dims)
+    for order in itertools.permutations(dims):
+        read = aw.MDP(table.transpose(*order), 0.9).transitions.toarray()
+        np.testing.assert_allclose(read, moves.reshape(6, 3))
+
+
+def test_a_stacked_series_is_told_how_to_be_a_table():
+    mdp = aw.MDP(np.ones((2, 2, 2)) / 2, 0.9, states=["a", "b"], actions=["x", "y"])
+    reward = pd.DataFrame([[1.0, 0.0], [0.0, 2.0]], index=["a", "b"], columns=["x", "y"])
+    with pytest.raises(ValueError, match="unstack"):
+        aw.solve(mdp, reward.stack())
