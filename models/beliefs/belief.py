@@ -26,7 +26,7 @@ from askwise.models.scores.answered import Answered
 from askwise.models.scores.observations import Folds, Observations
 from askwise.models.worlds.arrivals import carried
 from askwise.models.worlds.mdp import MDP
-from askwise.models.worlds.rewards import reward_set
+from askwise.models.worlds.rewards import RewardSet, reward_set
 from askwise.models.worlds.unpaid import check_terminal_rewards
 
 if TYPE_CHECKING:
@@ -194,17 +194,13 @@ class Belief(WeightedBelief):
 
         The result has this belief's probabilities as its prior. Pass `rewards`, one for each
         hypothesis, if the states or actions differ. What `MDP.on_entering` made is paid on entering
-        in the new world too.
+        in the new world too. If the numbers leave in doubt whether it was, an error asks for
+        `rewards`.
         """
         old = self.hypotheses.rewards
         if rewards is None and (mdp.states, mdp.actions) != (self.mdp.states, self.mdp.actions):
             raise ValueError("the new MDP has other states or actions, so pass its rewards too")
-        if rewards is None:
-            new = replace(old, basis=frozen(carried(old.basis, self.mdp, mdp)))
-            if (mdp.is_terminal > self.mdp.is_terminal).any():
-                check_terminal_rewards(mdp, new.basis, "the rewards")
-        else:
-            new = reward_set(mdp, rewards)
+        new = self._carried(mdp) if rewards is None else reward_set(mdp, rewards)
         if len(new) != len(old):
             raise ValueError(f"expected a reward for each of {len(old)} hypotheses, not {len(new)}")
         unnamed = old.labels.numbered and not any(name in old.labels for name in new.labels)
@@ -212,10 +208,22 @@ class Belief(WeightedBelief):
             new = new.take(old.labels.positions(new.labels).argsort())
         sample = self.sample
         if sample is not None and sample.source is not None:
-            source = sample.source if new.basis is old.basis else None
+            same = new.weights is None and np.array_equal(new.basis, old.basis)
+            source = sample.source if same else None
             sample = replace(sample, source=source, earlier=(*sample.earlier, self.history))
         moved = Hypotheses(mdp, replace(new, labels=old.labels), self.user)
         return self._restarted(Mixture(moved, self.mixture.log_weights), sample)
+
+    def _carried(self, mdp: MDP) -> RewardSet:
+        """The same rewards under the dynamics of `mdp`."""
+        old = known = self.hypotheses.rewards
+        if self.sample and self.sample.source and self.sample.as_linear:
+            known = self.sample.as_linear(self.sample.values)
+        basis = frozen(carried(known.basis, known.arrivals, self.mdp, mdp))
+        check_terminal_rewards(
+            mdp, basis, "the rewards", among=mdp.is_terminal > self.mdp.is_terminal
+        )
+        return old if np.array_equal(basis, known.basis) else replace(known, basis=basis)
 
     def answering_as(self, user: Boltzmann) -> Self:
         others = Belief(self.mdp, self.hypotheses.rewards, user, self.mixture.shares)

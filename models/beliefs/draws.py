@@ -59,6 +59,8 @@ class Draws:
         How many answers, from the first in `earlier` on, the draws already allow for.
     predecessor
         For `BaseBelief.predecessor`.
+    as_linear
+        Gives the rewards of some draws as weights on features, if `source` is known to be that.
     """
 
     values: "xr.Dataset"
@@ -69,6 +71,7 @@ class Draws:
     earlier: tuple[Record, ...] = ()
     seen: int = 0
     predecessor: Callable[[], Any] | None = None
+    as_linear: "Callable[[xr.Dataset], RewardSet] | None" = None
 
     @classmethod
     def of(

@@ -110,13 +110,25 @@ def batched(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list
     return evaluate
 
 
-def at_any_point(expression: Any) -> np.ndarray:
-    """The value of an expression where its random variables take values that are not special."""
+def at_any_point(expression: Any, few: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The value of an expression where its random variables take values that are not special.
+
+    Also gives which entries each variable moves, or each element of one that has only a `few`.
+    """
     rng = np.random.default_rng(0)
     random = random_ancestors(expression)
     function = pm.compile(random, expression, mode=INTERPRETED, on_unused_input="ignore")
+    point = {rv: rng.uniform(0.1, 0.9, known_shape(rv)).astype(rv.dtype) for rv in random}
+    moves = {}
     with np.errstate(all="ignore"):
-        return function(*(rng.uniform(0.1, 0.9, known_shape(rv)).astype(rv.dtype) for rv in random))
+        value = np.array(function(*point.values()))
+        for rv, held in point.items():
+            for index in np.ndindex(held.shape if held.size <= few else ()):
+                nudged = held.copy()
+                nudged[index] = nudged[index] + 0.05
+                name = f"{rv.name}{list(index) or ''}"
+                moves[name] = abs(function(*{**point, rv: nudged}.values()) - value) > 0
+    return value, moves
 
 
 def require(value: Any, condition: Any, message: str, error: type[Exception] = ValueError) -> Any:

@@ -23,7 +23,7 @@ from askwise.models.inputs.labels import Labels
 from askwise.models.people.boltzmann import Boltzmann, Grid, check_user, is_symbolic
 from askwise.models.worlds.mdp import MDP
 from askwise.models.worlds.rewards import check_shape, one_reward
-from askwise.models.worlds.unpaid import check_terminal_rewards
+from askwise.models.worlds.unpaid import check_terminal_rewards, never_paid
 
 _OPERATIONS = SimpleNamespace(
     # The maximum only keeps the softmax from overflowing, and cancels out of the gradient.
@@ -183,8 +183,19 @@ def _rewards(mdp: MDP, reward: Any, several: bool) -> tuple[Any, Any]:
         (shape[0] if several else 1, mdp.n_states, -1)
     )
     if mdp.is_terminal.any():
-        check_terminal_rewards(mdp, np.moveaxis(at_any_point(rewards), 0, -1), "reward")
+        _check_paid(mdp, rewards)
     return rewards, coords[0] if several else None
+
+
+def _check_paid(mdp: MDP, rewards: Any) -> None:
+    """Refuse a reward on a terminal state, and a weight that has no effect anywhere else."""
+    # A variable with about as many elements as there are states is a free reward.
+    value, moves = at_any_point(rewards, few=min(int((~mdp.is_terminal).sum()) // 2, 16))
+    check_terminal_rewards(mdp, np.moveaxis(value, 0, -1), "reward")
+    for name, moved in moves.items():
+        states = np.flatnonzero(moved.any(axis=(0, 2)))
+        if len(states) and mdp.is_terminal[states].all():
+            raise never_paid(mdp, "reward", states[0], f"share of {name}")
 
 
 def _model_names(numbers: Any, count: int) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -214,12 +215,36 @@ class MDP(Immutable):
         entries = slice(*self.transitions.indptr[row : row + 2])
         return self.transitions.indices[entries], self.transitions.data[entries]
 
-    def on_entering(self, reward: Any) -> Floats:
-        """Convert rewards ``(..., S)`` paid on entering a state to ``(..., S, A)`` for acting."""
+    def on_entering(self, reward: Any) -> Any:
+        """Convert rewards ``(..., S)`` paid on entering a state to ``(..., S, A)`` for acting.
+
+        A DataFrame with a row for each state holds features. It gives an ``(S, A, d)`` DataArray
+        that keeps their names, for `Linear`.
+        """
+        if isinstance(reward, pd.DataFrame) and self._has_row_per_state(reward):
+            import xarray as xr
+
+            table = np.moveaxis(self._entering(reward.T), 0, -1)
+            names = {"feature": reward.columns.to_flat_index().rename("feature")}
+            return xr.DataArray(table, names, ("state", "action", "feature"))
+        return self._entering(reward)
+
+    def _has_row_per_state(self, table: pd.DataFrame) -> bool:
+        labels = self.state_labels
+        rows, columns = (
+            len(axis) == len(labels) and all(x in labels or x in labels.texts for x in axis)
+            for axis in table.axes
+        )
+        return not columns and (rows or table.shape[0] == len(labels) != table.shape[1])
+
+    def _entering(self, reward: Any) -> Floats:
         axes = [*[None] * (depth(reward) - 1), self.state_labels]
         array = checks.finite_array("reward", arrange("reward", reward, axes, missing=0.0))
         if array.shape[-1:] != (self.n_states,):
-            raise ValueError(f"reward must have shape (..., {self.n_states}), not {array.shape}")
+            raise ValueError(
+                f"reward must have shape (..., {self.n_states}), not {array.shape}; give features "
+                "as a DataFrame with a row for each state"
+            )
         expected = self.transitions @ array.reshape(-1, self.n_states).T
         return expected.T.reshape(*array.shape, self.n_actions)
 

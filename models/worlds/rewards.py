@@ -1,7 +1,7 @@
 """Sets of reward hypotheses."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from askwise.inference.kernels.product import product
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.arranging import arrange, depth, names_along, rows_of
 from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.arrivals import ACTING, Arrival
 from askwise.models.worlds.mdp import MDP
-from askwise.models.worlds.unpaid import check_terminal_rewards
+from askwise.models.worlds.unpaid import FOR_FEATURES, check_terminal_rewards
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +60,15 @@ class RewardSet:
     ----------
     basis : (S, 1, d) or (S, A, d)
     weights : (K, d), or None when the basis is the rewards themselves
+    arrivals
+        What each column of the basis pays on arrival, where that is known. Empty if it never is.
     """
 
     labels: Labels
     basis: Floats
     weights: Floats | None = None
     features: Labels | None = None
+    arrivals: tuple[Arrival | None, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -97,8 +101,9 @@ class RewardSet:
         """Keep some of the hypotheses."""
         labels = Labels("hypothesis", len(kept), [self.labels[k] for k in kept])
         if self.weights is None:
-            return RewardSet(labels, self.basis.take(kept, axis=-1))
-        return RewardSet(labels, self.basis, self.weights[kept], self.features)
+            arrivals = tuple(self.arrivals[k] for k in kept) if self.arrivals else ()
+            return RewardSet(labels, self.basis.take(kept, axis=-1), arrivals=arrivals)
+        return replace(self, labels=labels, weights=self.weights[kept])
 
     @functools.cached_property
     def bound(self) -> float:
@@ -162,7 +167,10 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
             mdp, arrange("parameters", rewards.parameters, ["hypothesis"])
         )
         entries: Any = [rewards.function(entry) for entry in parameters]
+        arrivals = tuple(map(_known_arrival, entries))
     else:
+        listed = isinstance(rewards, Mapping | list | tuple)
+        arrivals = tuple(map(_known_arrival, rows_of(rewards))) if listed else ()
         rewards = arrange("rewards", rewards, ["hypothesis", *mdp.axes], missing=0.0)
         labels, entries = _by_hypothesis(mdp, rewards)
         entries = np.asarray(rewards) if isinstance(rewards, pd.DataFrame) else entries
@@ -178,7 +186,14 @@ def reward_set(mdp: MDP, rewards: Any) -> RewardSet:
             for label, entry in zip(labels, entries, strict=True)
         ]
         table = np.array(np.broadcast_arrays(*each))
-    return RewardSet(labels, frozen(np.moveaxis(table, 0, -1).copy()))
+    return RewardSet(labels, frozen(np.moveaxis(table, 0, -1).copy()), arrivals=arrivals)
+
+
+def _known_arrival(reward: Any) -> Arrival | None:
+    """`ACTING`, for a reward in a form that `MDP.on_entering` does not give."""
+    if isinstance(reward, Mapping | pd.Series | pd.DataFrame) or depth(reward) < 2:
+        return ACTING
+    return ACTING if isinstance(reward, np.ndarray) and reward.dtype.kind in "biu" else None
 
 
 def one_reward(mdp: MDP, reward: Any, name: str = "reward") -> Floats:
@@ -226,8 +241,9 @@ def _linear(mdp: MDP, rewards: Linear) -> RewardSet:
     if weights.shape[1:] != (count,):
         raise ValueError(f"weights must have shape (K, {count}), but has shape {weights.shape}")
     basis = frozen(features.reshape(mdp.n_states, -1, count))
-    check_terminal_rewards(mdp, basis[..., weights.any(axis=0)], "the features")
-    return RewardSet(labels, basis, frozen(weights), Labels("feature", count, names))
+    check_terminal_rewards(mdp, basis[..., weights.any(axis=0)], "the features", FOR_FEATURES)
+    arrivals = (_known_arrival(rewards.features),) * count
+    return RewardSet(labels, basis, frozen(weights), Labels("feature", count, names), arrivals)
 
 
 def _by_hypothesis(mdp: MDP, entries: Any) -> tuple[Labels, Any]:

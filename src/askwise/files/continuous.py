@@ -15,8 +15,11 @@ from askwise.inference.arrays import Floats, Mask, Seed
 from askwise.inference.kernels.product import product
 from askwise.models.beliefs.belief import Belief
 from askwise.models.beliefs.draws import Draws
+from askwise.models.inputs.labels import Labels
 from askwise.models.people.boltzmann import Boltzmann
+from askwise.models.worlds.arrivals import Arrival
 from askwise.models.worlds.mdp import MDP
+from askwise.models.worlds.rewards import RewardSet
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -36,12 +39,15 @@ class ContinuousWeights:
         The fixed weight or the prior of each feature, in the order of `basis`.
     draws
         How many draws stand for the prior in a belief.
+    arrivals
+        What each feature pays on arrival, where that is known.
     """
 
     basis: Floats
     weights: dict[str, float | Distribution]
     rationality: float | Distribution
     draws: int
+    arrivals: tuple[Arrival | None, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +78,10 @@ class WeightPrior:
         rng = np.random.default_rng(random_seed)
         _, values, user = self.at(rng.standard_normal((self.rewards.draws, len(self._priors))))
         earlier = functools.partial(self._drawn_by_pymc, random_seed)
-        return Draws(values, "reward", user, self, int(rng.integers(2**63)), predecessor=earlier)
+        seed = int(rng.integers(2**63))
+        return Draws(
+            values, "reward", user, self, seed, predecessor=earlier, as_linear=self._linear
+        )
 
     @property
     def discrete(self) -> Mask:
@@ -114,6 +123,13 @@ class WeightPrior:
 
         model, user = self.model()
         return ModelSource.frozen(model, "reward", user)
+
+    def _linear(self, values: "xr.Dataset") -> RewardSet:
+        free = {name: values[name].to_numpy().ravel() for name in self._laws}
+        count = values.sizes["chain"] * values.sizes["draw"]
+        weights = np.column_stack([np.broadcast_to(x, count) for x in self._weights(free)])
+        labels, rewards = Labels("hypothesis", count), self.rewards
+        return RewardSet(labels, rewards.basis, weights.astype(float), arrivals=rewards.arrivals)
 
     def _drawn_by_pymc(self, seed: Seed) -> Belief:
         (model, user), count = self.model(), self.rewards.draws

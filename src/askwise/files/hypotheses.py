@@ -20,6 +20,7 @@ from askwise.models.domains.weights import combine_weights
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.arranging import vector
 from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.arrivals import ACTING
 from askwise.models.worlds.rewards import RewardSet, check_belief_size
 
 
@@ -37,14 +38,15 @@ def build_rewards(
         check_belief_size(world.mdp, len(entries.names))
     table = np.moveaxis(entries.dense(world.mdp, settings.paid), 0, -1)
     prior = _prior(own_prior if settings.prior is None else settings.prior, entries.names, path)
-    return RewardSet(entries.names, frozen(table.copy())), prior
+    arrivals = entries.arrivals(world.mdp, settings.paid)
+    return RewardSet(entries.names, frozen(table.copy()), arrivals=arrivals), prior
 
 
 def _from_features(
     settings: ProblemFile, world: World, path: Path
 ) -> tuple[RewardSet | ContinuousWeights, Floats | None]:
     mdp = world.mdp
-    given = {"step": np.ones((mdp.n_states, 1)), **world.features}
+    given = {"step": (np.ones((mdp.n_states, 1)), ACTING), **world.features}
     entries = None
     listed: Features = {}
     if settings.features:
@@ -71,14 +73,15 @@ def _from_features(
 
     if entries is not None:
         entries.check_names(used.names)
-    columns = [listed[name]() if name in listed else given[name] for name in used]
+    features = [listed[name]() if name in listed else given[name] for name in used]
+    columns, arrivals = zip(*features, strict=True)
     basis = frozen(np.stack(np.broadcast_arrays(*columns), axis=-1))
     if settings.continuous and not isinstance(settings.rationality, list):
-        return ContinuousWeights(basis, own, settings.rationality, settings.draws), None
+        return ContinuousWeights(basis, own, settings.rationality, settings.draws, arrivals), None
     with blaming(path):
         weights = combine_weights(options, named)
         labels = Labels("hypothesis", len(weights), weights.index.tolist())
-    rewards = RewardSet(labels, basis, frozen(np.ascontiguousarray(weights)), used)
+    rewards = RewardSet(labels, basis, frozen(np.ascontiguousarray(weights)), used, arrivals)
     if settings.hypotheses is None:
         return rewards, _prior(settings.prior, labels, path)
     source = own_prior if settings.prior is None else settings.prior

@@ -13,10 +13,13 @@ from askwise.files.text import blaming
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.inputs import limits
 from askwise.models.inputs.labels import Labels
+from askwise.models.worlds.arrivals import ACTING, Arrival
 from askwise.models.worlds.mdp import MDP
 
-#: A function for each feature, which gives its values as ``(S, 1)`` or ``(S, A)``.
-type Features = dict[str, Callable[[], Floats]]
+#: Values, as ``(S, 1)`` or ``(S, A)``, and what they pay on arrival if that is known.
+type Feature = tuple[Floats, Arrival | None]
+#: A function for each feature, which reads it.
+type Features = dict[str, Callable[[], Feature]]
 
 EVERY = -1
 _PLACES = ("action", "next_state")  # What a value may depend on, besides the state.
@@ -64,15 +67,33 @@ class Entries:
                 f"nobody acts in the terminal state {mdp.states[self.state[entry]]!r}, so this "
                 f"would never be paid; {remedy} to pay on arrival",
             )
-        single, spread = np.flatnonzero(~every), np.flatnonzero(every)
-        rows = np.concatenate([single, spread.repeat(width)])
-        action = np.concatenate([self.action[single], np.tile(np.arange(width), len(spread))])
+        rows, action = self._by_action(width)
         state, value = self.state[rows], self.value[rows]
         if self.successor is not None:
             value *= mdp.transitions[state * width + action, self.successor[rows]]
         table = np.zeros((len(self.names), mdp.n_states, width))
         np.add.at(table, (self.name[rows], state, action), value)
         return mdp.on_entering(table[..., 0]) if entering else table
+
+    def arrivals(self, mdp: MDP, paid: str) -> tuple[Arrival, ...]:
+        """What each name pays on arrival, whatever the dynamics."""
+        if self.successor is not None:
+            rows, action = self._by_action(mdp.n_actions)
+            pairs = self.state[rows] * mdp.n_actions + action
+            name, fields = self.name[rows], [self.successor[rows], self.value[rows], pairs]
+        elif paid == "entering":
+            name, fields = self.name, [self.state, self.value]
+        else:
+            return (ACTING,) * len(self.names)
+        order = np.argsort(name, kind="stable")
+        cuts = np.searchsorted(name[order], np.arange(1, len(self.names)))
+        return tuple(map(Arrival, *(np.split(field[order], cuts) for field in fields)))
+
+    def _by_action(self, width: int) -> tuple[Ints, Ints]:
+        """Entries and their actions, with one for `EVERY` action repeated `width` times."""
+        single, spread = np.flatnonzero(self.action != EVERY), np.flatnonzero(self.action == EVERY)
+        rows = np.concatenate([single, spread.repeat(width)])
+        return rows, np.concatenate([self.action[single], np.tile(np.arange(width), len(spread))])
 
     def check_names(self, meant: Collection[str]) -> None:
         """Refuse a hypothesis or feature that seems a slip for another, unless it is `meant`."""
@@ -120,8 +141,11 @@ def read_features(source: Any, mdp: MDP, path: Path, paid: str) -> tuple[Entries
             return _wide(table, mdp, paid)
         table.check_header(*_PLACES)
         entries = _long(table, "feature", "value", mdp)
-    columns = zip(entries.names, entries.dense(mdp, paid), strict=True)
-    return entries, {name: column.view for name, column in columns}
+    columns = list(zip(entries.dense(mdp, paid), entries.arrivals(mdp, paid), strict=True))
+    return entries, {
+        name: functools.partial(columns.__getitem__, number)
+        for number, name in enumerate(entries.names)
+    }
 
 
 def is_long(table: Table, name: str, value: str) -> bool:
@@ -150,8 +174,9 @@ def _wide(table: Table, mdp: MDP, paid: str) -> tuple[Entries, Features]:
     table.check_unique(**keys)
     entries = _entries(table, keys, Labels("feature", 1), np.zeros(len(table), np.intp))
 
-    def column(name: str) -> Floats:
-        return replace(entries, value=table.numbers(name)).dense(mdp, paid)[0]
+    def column(name: str) -> Feature:
+        filled = replace(entries, value=table.numbers(name))
+        return filled.dense(mdp, paid)[0], filled.arrivals(mdp, paid)[0]
 
     return entries, {x: functools.partial(column, x) for x in table.columns if x not in keys}
 

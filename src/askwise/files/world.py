@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from askwise.files.rewards import EVERY, Entries
+from askwise.files.rewards import EVERY, Entries, Feature
 from askwise.files.schema import ProblemFile, Start
 from askwise.files.tables import Table
 from askwise.files.text import blaming, tidy
-from askwise.inference.arrays import Floats, Ints, Mask
+from askwise.inference.arrays import Ints, Mask
 from askwise.models.domains.grid import gridworld, terrain_features
 from askwise.models.inputs import checks, limits
 from askwise.models.inputs.labels import Labels
 from askwise.models.inputs.rounding import unexplained
+from askwise.models.worlds.arrivals import Arrival
 from askwise.models.worlds.gym import gymnasium_reward, make_environment
 from askwise.models.worlds.mdp import MDP
 
 
 @dataclass(frozen=True)
 class World:
-    """An MDP and the features that come with it, each ``(S, 1)`` or ``(S, A)``.
+    """An MDP and the features that come with it.
 
     Attributes
     ----------
@@ -33,7 +34,7 @@ class World:
     """
 
     mdp: MDP
-    features: dict[str, Floats] = field(default_factory=dict)
+    features: dict[str, Feature] = field(default_factory=dict)
     table: Table | None = None
 
     def check_actions(self, settings: ProblemFile, entries: Entries | None) -> None:
@@ -116,7 +117,10 @@ def _from_map(settings: ProblemFile, text: str) -> World:
     known = Labels("state", mdp.n_states + len(symbols), [*mdp.states, *symbols])
     mdp = _adjusted(mdp, settings, find_states("terminal", cells, known))
     terrain = terrain_features(mdp)
-    return World(mdp, {name: mdp.on_entering(terrain[name]) for name in terrain})
+    arrivals = {
+        name: Arrival(np.arange(mdp.n_states), terrain[name].to_numpy()) for name in terrain
+    }
+    return World(mdp, {name: (paid.expected(mdp), paid) for name, paid in arrivals.items()})
 
 
 def _from_gymnasium(settings: ProblemFile) -> World:
@@ -128,7 +132,7 @@ def _from_gymnasium(settings: ProblemFile) -> World:
         raise ValueError(f"Gymnasium could not make {settings.gymnasium}: {error!r}") from None
     mdp = MDP.from_gymnasium(env, 0.0)
     mdp = _adjusted(mdp, settings, find_states("terminal", settings.terminal, mdp.state_labels))
-    return World(mdp, {"gymnasium": gymnasium_reward(env)})
+    return World(mdp, {"gymnasium": (gymnasium_reward(env), None)})
 
 
 def _from_table(settings: ProblemFile, path: Path, table_path: Path) -> World:

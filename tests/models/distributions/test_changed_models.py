@@ -218,5 +218,8 @@ def test_a_reward_that_would_never_be_paid_is_refused_and_a_free_one_is_not():
                 aw.Choices("answer", MDP, reward, [0])
         with pytest.raises(ValueError, match="on_entering"):
             aw.Choices("answer", MDP, prize[:, None] * goal, [0], subject=[1])
+        noise = pm.Normal("noise", 0, 0.1, shape=4)
+        with pytest.raises(ValueError, match=r"share of prize.*on_entering"):
+            aw.Choices("answer", MDP, prize[0] * goal + noise, [0])
         aw.Choices("free", MDP, pm.Normal("reward", shape=4), [0])
         aw.Choices("arriving", MDP, step + prize[0] * MDP.on_entering(goal), [0])

@@ -44,6 +44,54 @@ def test_step_costs_and_free_rewards_may_cover_terminal_states(rng):
     assert aw.Belief.from_draws(TEXTBOOK, draws, user=aw.Boltzmann()).regret() > 0
 
 
+def test_noise_and_rival_goals_do_not_hide_a_terminal_reward(rng):
+    line = aw.domains.gridworld(["A...B"], 0.9, terminal="AB")
+    noisy = (ENDS @ [10, -10]).to_numpy() + rng.normal(-0.04, 0.01, (50, 11))
+    for use in (
+        lambda: aw.solve(TEXTBOOK, noisy[0]),
+        lambda: aw.Belief(TEXTBOOK, noisy),
+        lambda: aw.Belief(line, [[0, -1, -1, -1, -1], [-1, -1, -1, -1, 0]]),
+        lambda: aw.Belief(line, rng.normal(size=5) + np.eye(5)[[0, 4]]),
+        lambda: aw.solve(line, line.on_entering([0, 0, -1, 0, 0]) + np.c_[[5, 0, 0, 0, 5]]),
+    ):
+        with pytest.raises(ValueError, match="on_entering"):
+            use()
+
+
+def test_free_rewards_may_be_far_wider_where_no_data_reach(rng):
+    draws = rng.normal(size=(500, 11)) * np.where(TEXTBOOK.is_terminal, 100, 1)
+    world = TEXTBOOK.replace(discount=0.9)
+    expected = aw.Belief(world, draws * ~world.is_terminal).value()
+    assert aw.Belief(world, draws).value() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("cost", [0.1, 0.3, 1, 7, -0.2, np.array([0.1, 0.2, 0.3, 0.4])])
+def test_a_step_cost_may_be_taken_from_rewards_for_entering(cost):
+    line = aw.domains.gridworld(["SggmG"], 0.9, terminal="G")
+    for mdp, prizes in (line, [1, 2, 3, 4, 10]), (TEXTBOOK.replace(discount=0.9), np.arange(11)):
+        reward = mdp.on_entering(prizes) - cost
+        expected = aw.solve(mdp, reward * mdp.allowed).values
+        assert_allclose(aw.solve(mdp, reward).values, expected)
+
+
+def test_a_table_of_features_may_be_paid_on_entering():
+    features, weights = ENDS.assign(step=-0.04), [{"step": 1, "P": -1, "G": 1}]
+    with pytest.raises(ValueError, match=r"Linear\(mdp.on_entering\(features\), weights\)"):
+        aw.Belief(TEXTBOOK, aw.Linear(features, weights))
+    for table in features, features[::-1], features.reset_index(drop=True):
+        belief = aw.Belief(TEXTBOOK, aw.Linear(TEXTBOOK.on_entering(table), weights))
+        assert belief.value() == pytest.approx(0.705, abs=5e-4)
+    assert TEXTBOOK.on_entering(features.T).shape == (3, 11, 4)
+
+
+@pytest.mark.parametrize("name", ["Taxi-v4", "CliffWalking-v1", "FrozenLake-v1"])
+def test_the_rewards_of_gymnasium_are_accepted(name):
+    pytest.importorskip("gymnasium")
+    mdp, reward = aw.MDP.from_gymnasium(name), aw.gymnasium_reward(name)
+    for table in reward, reward - 0.01:
+        assert_allclose(aw.solve(mdp, table).values, aw.solve(mdp, table * mdp.allowed).values)
+
+
 def test_minus_infinity_may_mark_an_action_that_does_not_exist():
     """Puterman's example 6.2.1."""
     transitions = [[[0.5, 0.5], [0, 1]], [[0, 1], [0.5, 0.5]]]
