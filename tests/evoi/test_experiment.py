@@ -188,7 +188,8 @@ def test_dask_workers_each_receive_the_problem_once(cluster, tmp_path):
 def test_checkpoints_of_the_first_release_open_whole(name, tmp_path):
     stored = Path(__file__).parents[1] / "fixtures" / "version-1"
     belief, options = EXPERIMENTS[name]()
-    table = aw.simulate(belief, checkpoint=shutil.copy(stored / f"{name}.db", tmp_path), **options)
+    checkpoint = shutil.copy(stored / f"kept-{name}.db", tmp_path)
+    table = aw.simulate(belief, checkpoint=checkpoint, **options)
     # The times would differ if any trial had been run again.
     for column, values in json.loads((stored / "losses.json").read_text())[name].items():
         np.testing.assert_allclose(table[column], values, rtol=1e-12)
