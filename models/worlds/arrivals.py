@@ -14,7 +14,7 @@ from askwise.inference.arrays import Floats, Ints, Mask
 from askwise.models.worlds.mdp import MDP
 
 _EXACT, _SAME = 1e-7, 1e-5  # Both as shares of a table's largest entry.
-_PROBES = 8
+_PROBES, _FEW_VALUES = 8, 6
 _ADVICE = (
     "cannot tell which part of the rewards is paid on entering a state, so pass rewards= for the "
     "new world: made with its own on_entering where they are, and otherwise the same as before"
@@ -62,8 +62,9 @@ def carried(basis: Floats, arrivals: Sequence[Arrival | None], old: MDP, new: MD
 def _worked_out(table: Floats, old: MDP, new: MDP) -> Floats:
     """Carry tables (S * A, n) of unknown origin, or refuse.
 
-    Any table might be paid for acting. One is taken as paid on entering only if that explains
-    entries that it need not have. If it fits without that, both readings must pay the same.
+    Any table might be paid for acting. One is taken as paid on entering if it is just what the old
+    world's `on_entering` has been making, or if that explains entries that it need not have. If it
+    fits without either, both readings must pay the same, unless nothing points to entering at all.
     """
     used, wanted = old.allowed.ravel(), new.allowed.ravel()
     units = np.maximum(abs(table[used]).max(axis=0), 1e-300)
@@ -76,21 +77,32 @@ def _worked_out(table: Floats, old: MDP, new: MDP) -> Floats:
     costs = sparse.hstack([by_state, by_action], "csr")
     plain = _fit(costs, costs, scaled, used).misfit
     undecided = np.ones(len(units), bool)
+    # A few plain prizes may have come from a twin of the old world.
+    levels = np.count_nonzero(np.diff(np.sort(scaled[used], axis=0), axis=0) > _EXACT, axis=0) + 1
+    suspect = (levels <= _FEW_VALUES) | bool(old.prized)
+    if prized := sorted(old.prized):
+        before, after = (
+            sparse.hstack([by_action, mdp.transitions[:, prized]], "csr") for mdp in (old, new)
+        )
+        fit = _fit(before, after, scaled, used)
+        if fit.tested.any() and not fit.unsettled[wanted].any():
+            undecided = fit.misfit > _EXACT
+            moved[:, ~undecided] = (fit.paid * units)[:, ~undecided] * wanted[:, None]
     for acting in by_action, costs:
+        if not undecided.any():
+            return moved
         before, after = (sparse.hstack([acting, mdp.transitions], "csr") for mdp in (old, new))
         fit = _fit(before, after, scaled, used)
         fits = undecided & (fit.misfit < _EXACT)
         shown = fits & (_fit(costs, costs, scaled, fit.tested).misfit > _EXACT)
         if shown.any() and acting is by_action:
             shown = fits & (plain > _EXACT)  # Those that show it speak for the rest.
-        paid, doubtful = fit.paid * units, fits & ~shown
+        paid, doubtful = fit.paid * units, fits & ~shown & suspect
         differs = (abs(paid - table)[wanted] > _SAME * units + 1e-200).any(axis=0)
-        if (fits.any() and fit.unsettled[wanted].any()) or (doubtful & differs).any():
+        if ((shown | doubtful).any() and fit.unsettled[wanted].any()) or (doubtful & differs).any():
             raise ValueError(_ADVICE)
         moved[:, shown] = paid[:, shown] * wanted[:, None]
         undecided &= ~fits & (plain > _EXACT)
-        if not undecided.any():
-            return moved
     # What is paid on entering all but wholly, and not by chance, cannot be split.
     share = np.minimum(fit.misfit[undecided] / plain[undecided], 1)
     if ((share < 0.25) & (share**fit.freedom < 1e-6)).any():

@@ -54,6 +54,9 @@ class MDP(Immutable):
     start : (S,)
     allowed : (S, A)
         All false in a terminal state.
+    prized
+        The positions that `on_entering` has been asked to pay for. By these, `Belief.transfer`
+        knows its tables again after any arithmetic.
     """
 
     def __init__(
@@ -83,6 +86,7 @@ class MDP(Immutable):
             cells = np.asarray(arrange("the layout's cells", layout.cells, [self.state_labels]))
             layout = dataclasses.replace(layout, cells=cells)
         self.layout, self.picture = layout, picture
+        self.prized: set[int] = set()
         if self.discount > _NEARLY_UNDISCOUNTED:
             _ = self.planner  # Refuse now what could not be solved later.
 
@@ -245,7 +249,9 @@ class MDP(Immutable):
                 f"reward must have shape (..., {self.n_states}), not {array.shape}; give features "
                 "as a DataFrame with a row for each state"
             )
-        expected = self.transitions @ array.reshape(-1, self.n_states).T
+        prizes = array.reshape(-1, self.n_states)
+        self.prized.update(np.flatnonzero(prizes.any(axis=0)).tolist())
+        expected = self.transitions @ prizes.T
         return expected.T.reshape(*array.shape, self.n_actions)
 
     def fingerprint(self) -> list[Any]:

@@ -29,7 +29,6 @@ def gamble(chance):
 @pytest.mark.parametrize(
     ("old", "new", "prizes", "value"),
     [
-        (bus(0.8), bus(0.3), [0, 0, 0, 5], 0.9 * 1.5 / 0.37),
         (gamble(0.9), gamble(0.3), [0, 10, 0, 5], 5),
         (gamble(0.5), gamble(0.9), [0, 10, 0, 5], 9),
         (gamble(0.5), gamble(0.9), [0, 1, -1, 0], 0.8),
@@ -40,6 +39,31 @@ def test_a_world_too_small_to_tell_asks_for_the_rewards(old, new, prizes, value)
     with pytest.raises(ValueError, match="pass rewards="):
         belief.transfer(new)
     assert belief.transfer(new, [new.on_entering(prizes)]).value() == pytest.approx(value)
+
+
+def test_a_prize_that_one_move_reaches_is_paid_on_entering():
+    old = bus(0.8)
+    belief = aw.Belief(old, [old.on_entering([0, 0, 0, 5])])
+    assert belief.transfer(bus(0.3)).value() == pytest.approx(0.9 * 1.5 / 0.37)
+
+    dry = aw.domains.gridworld(["S.m.G"], 0.9, 0, "G")
+    before, after = (np.array([2 * mdp.on_entering({(0, 4): 5}) - 0.1]) for mdp in (dry, ICY))
+    assert aw.Belief(dry, before).transfer(ICY).value() == pytest.approx(
+        aw.Belief(ICY, after).value()
+    )
+
+
+def test_costs_of_wear_and_replacement_stay_as_they_were():
+    def engine(wear):
+        moves, ages = np.zeros((20, 2, 20)), np.arange(20)
+        for step, chance in enumerate([1 - wear, wear]):
+            moves[ages, 0, np.minimum(ages + step, 19)] += chance
+            moves[:, 1, step] += chance
+        return aw.MDP(moves, 0.95)
+
+    costs = np.array([[(-upkeep * age, -10) for age in range(20)] for upkeep in (0.1, 0.3)])
+    moved = aw.Belief(engine(0.3), costs).transfer(engine(0.8))
+    assert moved.value() == pytest.approx(aw.Belief(engine(0.8), costs).value())
 
 
 def test_what_was_written_by_label_stays_as_it_was():
