@@ -191,7 +191,7 @@ def _sorting(name: str, index: pd.Index | None, labels: Axis, framed: bool) -> I
         labels = labels.texts  # PyMC and netCDF store labels as text.
     positions = _positions(name, index, labels)
     _require_all(name, positions, labels)
-    return np.argsort(positions)
+    return slice(None) if (np.diff(positions) > 0).all() else np.argsort(positions)
 
 
 def _only_counts(index: pd.Index, labels: Labels | None) -> bool:

@@ -104,9 +104,9 @@ class WeightPrior:
         }
         weights = self._weights(free)
         basis, sample = self._basis, ("chain", "draw")
-        reward = product(
-            np.transpose(np.broadcast_arrays(*weights)), basis.reshape(-1, basis.shape[-1]).T
-        )
+        # The draws lie side by side in memory, as the planner wants them.
+        flat = basis.reshape(-1, basis.shape[-1])
+        reward = product(flat, np.array(np.broadcast_arrays(*weights))).T
         variables = {
             **{name: (sample, column[None]) for name, column in free.items()},
             "weight": (
