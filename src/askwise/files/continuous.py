@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -178,13 +178,32 @@ class WeightPrior:
         return {**self.mdp.coords, "feature": list(self._names)}
 
 
+class _Normal(NamedTuple):
+    """The usual prior, without the wait for `scipy.stats` to load."""
+
+    mean: float
+    sd: float
+
+    def cdf(self, x: Floats) -> Floats:
+        return ndtr((x - self.mean) / self.sd)
+
+    def sf(self, x: Floats) -> Floats:
+        return ndtr((self.mean - x) / self.sd)
+
+    def ppf(self, chance: Floats) -> Floats:
+        return self.mean + self.sd * ndtri(chance)
+
+    def isf(self, chance: Floats) -> Floats:
+        return self.mean - self.sd * ndtri(chance)
+
+
 def _law(prior: Distribution) -> Any:
+    given = prior.parameters
+    if prior.distribution == "normal" and prior.low is None and prior.high is None:
+        return _Normal(given["mean"], given["sd"])
     from scipy import stats
 
-    given = prior.parameters
     match prior.distribution:
-        case "normal" if prior.low is None and prior.high is None:
-            return stats.norm(given["mean"], given["sd"])
         case "normal":
             bounds = np.array([given.get("low", -np.inf), given.get("high", np.inf)])
             return stats.truncnorm(
