@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from askwise.evoi.mixtures.valuation import MixtureValuation
-from askwise.evoi.valuation import TOLERANCE, Scores, Valuation
+from askwise.evoi.valuation import TOLERANCE, Scores, Valuation, costs_of
 from askwise.inference.arrays import Floats, Ints
 from askwise.models.beliefs.base import BaseBelief
 from askwise.models.queries.base import Query, checked
@@ -43,10 +43,6 @@ def valuation_of(belief: BaseBelief, state: Any = None, tolerance: float = TOLER
 def planning_work(belief: BaseBelief, queries: Sequence[Query]) -> float:
     """About how many multiply-adds it takes to plan for every answer to these queries."""
     return belief.mdp.planner.work * sum(map(belief.branching, queries))
-
-
-def costs_of(queries: Sequence[Any]) -> Floats:
-    return np.array([query.cost for query in queries], float)
 
 
 def best_first(values: Floats, information: Floats, slack: float) -> Ints:

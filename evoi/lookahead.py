@@ -7,16 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from askwise.evoi.candidates import (
-    NO_INFORMATION,
-    best_first,
-    costs_of,
-    planning_work,
-    ranked,
-    valuation_of,
-)
+from askwise.evoi.candidates import NO_INFORMATION, best_first, planning_work, ranked, valuation_of
 from askwise.evoi.mixtures.two_ahead import TwoAhead
-from askwise.evoi.valuation import TOLERANCE, Valuation
+from askwise.evoi.valuation import TOLERANCE, Valuation, costs_of
 from askwise.models.beliefs.base import BaseBelief
 from askwise.models.queries.base import Query
 

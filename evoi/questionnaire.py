@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from askwise.evoi.candidates import best_first, candidates, costs_of, distinct, ranked, valuation_of
+from askwise.evoi.candidates import best_first, candidates, distinct, ranked, valuation_of
 from askwise.evoi.lookahead import affordable_rankings
+from askwise.evoi.valuation import costs_of
 from askwise.inference.arrays import Seed
 from askwise.inference.bayes.weights import systematic
 from askwise.models.beliefs.base import BaseBelief

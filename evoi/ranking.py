@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from askwise.evoi.candidates import candidates, costs_of, ranked, valuation_of
+from askwise.evoi.candidates import candidates, ranked, valuation_of
 from askwise.evoi.lookahead import Search
-from askwise.evoi.valuation import TOLERANCE
+from askwise.evoi.valuation import TOLERANCE, costs_of
 from askwise.evoi.workers import Workers
 from askwise.models.beliefs.base import BaseBelief
 from askwise.models.inputs import checks

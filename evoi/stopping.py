@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from askwise.evoi.candidates import NO_INFORMATION, costs_of
+from askwise.evoi.candidates import NO_INFORMATION
 from askwise.evoi.lookahead import Search
 from askwise.evoi.strategies import Strategy, Turn
+from askwise.evoi.valuation import costs_of
 from askwise.inference.arrays import Floats
 from askwise.models.queries.base import Query
 

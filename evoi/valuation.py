@@ -30,6 +30,10 @@ class Scores(NamedTuple):
     information: Floats
 
 
+def costs_of(queries: Sequence[Query]) -> Floats:
+    return np.array([query.cost for query in queries], float)
+
+
 class Valuation:
     """Values queries for one belief, with the agent at one state or distribution.
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from askwise.evoi.mixtures.posteriors import find_posteriors
+from askwise.evoi.valuation import costs_of
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.kernels.lanes import WIDE
 from askwise.inference.kernels.product import largest_product
@@ -135,14 +136,14 @@ def shortlist(pool: Pool, mixture: Mixture, queries: Sequence[Query], count: int
         information[some] = answers.information
 
     thread_map(bound, range(0, len(queries), count))
-    return np.sort(leaders(bounds - [query.cost for query in queries], information, count))
+    return np.sort(leaders(bounds - costs_of(queries), information, count))
 
 
 def search(
     pool: Pool, mixture: Mixture, queries: Sequence[Query], rounds: int = _ROUNDS
 ) -> tuple[Floats, Floats]:
     """Lower bounds on each query's EVOI, exact for the leaders, and its information gain."""
-    answers, costs = Answers.of(mixture, queries), np.array([query.cost for query in queries])
+    answers, costs = Answers.of(mixture, queries), costs_of(queries)
     gains, solved = np.zeros(len(answers.coefficients)), np.zeros(len(answers.coefficients), bool)
     count = max(pool.batch * len(queries) // len(answers.query), 2)
     leading: list[int] = []

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from askwise.evoi.mixtures.pool import Pool, leaders, search, shortlist
+from askwise.evoi.valuation import costs_of
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.kernels.product import largest_product, product
 from askwise.inference.kernels.threads import stop_if_cancelled, thread_map
@@ -44,7 +45,7 @@ class TwoAhead:
         room = _MOST_NUMBERS // (hypotheses.mdp.n_actions * len(hypotheses))
         self.kept = shortlist(self._pool, mixture, queries, max(room, 64))
         queries = [queries[position] for position in self.kept]
-        self._costs, self._repeat = np.array([query.cost for query in queries]), repeat
+        self._costs, self._repeat = costs_of(queries), repeat
         self._alone, self.information = search(self._pool, mixture, queries, rounds=1)
 
         self._table = np.exp(hypotheses.answer_table(queries))  # (queries, answers, J)
@@ -119,9 +120,8 @@ class TwoAhead:
     def _axes(self) -> tuple[Floats, Floats]:
         """The pool's gains under each case, as a product (P, r) by (r, J) of low rank."""
         mixture, earnings = self._mixture, self._pool.earnings
-        gains = mixture.hypotheses.planned.combined(earnings - earnings[0])
-        gains = mixture.drift.expected(gains) if mixture.drift else gains
-        gains = np.tile(gains, mixture.hypotheses.shape[0])
+        by_reward = mixture.hypotheses.planned.combined(earnings - earnings[0])
+        gains = mixture.expected_by_case(by_reward)
         sizes, vectors = np.linalg.eigh(product(gains * mixture.weights, gains.T))
         kept = vectors[:, -int(np.clip(np.sum(sizes > 1e-12 * sizes[-1]), 1, _AXES)) :]
         return kept, product(kept.T, gains)

@@ -17,7 +17,7 @@ from askwise.evoi.mixtures.pool import Pool, promising
 from askwise.evoi.mixtures.posteriors import Posteriors, find_posteriors
 from askwise.evoi.mixtures.race import Race
 from askwise.evoi.progress import progress
-from askwise.evoi.valuation import TOLERANCE, Scores, Valuation
+from askwise.evoi.valuation import TOLERANCE, Scores, Valuation, costs_of
 from askwise.evoi.workers import Workers, run_tasks
 from askwise.inference.arrays import Floats, Ints
 from askwise.inference.bayes.weights import standard_error
@@ -62,7 +62,7 @@ class MixtureValuation(Valuation):
         executor: Workers | None = None,
         progressbar: bool = False,
     ) -> Scores:
-        runs, costs = self._runs(queries, prune), np.array([query.cost for query in queries])
+        runs, costs = self._runs(queries, prune), costs_of(queries)
         lower, upper, information = results = np.full((3, len(queries)), -np.inf)
         # The bar rises only between waves, so that the timing of workers cannot change a result.
         size, bar = (2, -np.inf) if prune else (len(runs), None)
@@ -105,9 +105,7 @@ class MixtureValuation(Valuation):
             plans = planner.solve(
                 lambda some: hypotheses.planned.build(coefficients[some]), len(coefficients)
             )
-            gains = earned(first_best(plans.q, plans.error)) - present
-            gains = mixture.drift.expected(gains) if mixture.drift else gains
-            gains = np.tile(gains, hypotheses.shape[0])
+            gains = mixture.expected_by_case(earned(first_best(plans.q, plans.error)) - present)
             for positions, log_likelihood in hypotheses.tables(run[1]):
                 terms = (np.exp(log_likelihood) * gains[leads_to[positions]]).sum(axis=1)
                 errors[run[0][positions]] = standard_error(terms, mixture.weights)
@@ -146,7 +144,7 @@ class MixtureValuation(Valuation):
         if bar is None:
             bracket.close(np.arange(count))
         else:
-            costs = np.array([query.cost for query in queries])
+            costs = costs_of(queries)
             race = Race(posteriors, bracket, self.value, costs, bar, self.slack)
             race.run(self._screen, bracket.planner.batch_size(count, self._rows, parts=1))
         # Allow for the answers that were dropped and the posteriors that were merged.

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from askwise.evoi.candidates import best_first, costs_of, valuation_of
+from askwise.evoi.candidates import best_first, valuation_of
 from askwise.evoi.strategies.base import Strategy, Turn
+from askwise.evoi.valuation import costs_of
 from askwise.models.queries.base import Query
 
 

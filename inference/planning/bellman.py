@@ -57,6 +57,16 @@ def action_values(dynamics: Dynamics, rewards: Any, values: Any, q: Any) -> None
                 q[pair] = constant(q, -np.inf)
 
 
+@inlined
+def best_among(q: Any, pairs: range) -> tuple[Any, Any]:
+    """The largest of one state's action values, and 1; or two zeros if it has no action."""
+    best, zero = constant(q, -np.inf), constant(q, 0.0)
+    for pair in pairs:
+        best = maximum(best, q[pair])
+    live = if_greater(best, -np.inf, 1.0, zero)
+    return if_greater(live, 0.0, best, zero), live
+
+
 @loop
 def choose(q: Any, rationality: Any, soft: bool, values: Any) -> None:
     """Turn `q` (S * A,) into action probabilities, and write the state values they give.
@@ -66,11 +76,7 @@ def choose(q: Any, rationality: Any, soft: bool, values: Any) -> None:
     n_actions, zero = len(q) // len(values), constant(q, 0.0)
     for state in range(len(values)):
         pairs = range(state * n_actions, (state + 1) * n_actions)
-        best = constant(q, -np.inf)
-        for pair in pairs:
-            best = maximum(best, q[pair])
-        live = if_greater(best, -np.inf, 1.0, zero)
-        best = if_greater(live, 0.0, best, zero)
+        best, live = best_among(q, pairs)
         if soft:
             total = 1.0 - live
             for pair in pairs:

@@ -13,7 +13,7 @@ import numpy as np
 
 from askwise.inference.kernels.compiled import loop, subroutine
 from askwise.inference.kernels.lanes import absolute, any_greater, constant, if_greater, maximum
-from askwise.inference.planning.bellman import action_values
+from askwise.inference.planning.bellman import action_values, best_among
 from askwise.inference.planning.doubling import follow
 from askwise.inference.planning.dynamics import Dynamics
 from askwise.inference.planning.evaluation import factorise, substitute
@@ -66,11 +66,7 @@ def _improve(dynamics: Dynamics, method: Method, work: Workspace, q: Any) -> tup
     # Any accurate values put a clear policy's ties below `4 * error`, and all other gaps above.
     for state in range(len(values)):
         pairs = range(state * n_actions, (state + 1) * n_actions)
-        best = constant(q, -np.inf)
-        for pair in pairs:
-            best = maximum(best, q[pair])
-        undecided = if_greater(best, -np.inf, 1.0, zero)
-        best = if_greater(undecided, 0.0, best, zero)
+        best, undecided = best_among(q, pairs)
         doubts += if_greater(absolute(best - values[state]), residual, 1.0, zero)
         for pair in pairs:
             gap = best - q[pair]

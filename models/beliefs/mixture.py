@@ -104,6 +104,11 @@ class Mixture:
         losses[losses < 1e-10 * hypotheses.scales + error] = 0
         return losses
 
+    def expected_by_case(self, values: Floats) -> Floats:
+        """What each case (n, J) can expect, a step later, of `values` (n, K) by reward."""
+        later = self.drift.expected(values) if self.drift else values
+        return np.tile(later, self.hypotheses.shape[0])
+
     def information_gain(self, queries: Sequence[Query]) -> Floats:
         """The mutual information between each query's answer and the case."""
         gains = np.empty(len(queries))

@@ -11,11 +11,10 @@ import pandas as pd
 from askwise.inference.arrays import Floats, Ints, frozen
 from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.models.chains import families
-from askwise.models.chains.naming import labels_of
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange, names_along
 from askwise.models.inputs.checks import distributions
-from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.labels import Labels, labels_of
 
 
 class Emission(Protocol):

@@ -15,14 +15,14 @@ from askwise.inference.chains.edges import Transition
 from askwise.inference.chains.likelihoods import LogLikelihoods
 from askwise.inference.chains.stationary import stationary
 from askwise.models.chains.emissions import Categorical, as_emission
-from askwise.models.chains.naming import by_state, labels_of, state_names
+from askwise.models.chains.naming import by_state, state_names
 from askwise.models.chains.online import OnlineFilter
 from askwise.models.chains.orders import Histories, read_initial, read_transition
 from askwise.models.chains.sequences import Sequences, check_forecast
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import paired
 from askwise.models.inputs.checks import whole_number
-from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.labels import Labels, labels_of
 
 _MOST_EXPLICIT = 10_000
 

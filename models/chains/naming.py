@@ -1,16 +1,10 @@
 """Finding the labels of the hidden states, and putting a chain's parameters in their order."""
 
-from collections.abc import Hashable, Iterable
 from typing import Any
 
 from askwise.models.chains import families
 from askwise.models.inputs.arranging import arrange, depth, names_along
-from askwise.models.inputs.labels import Labels
-
-
-def labels_of(kind: str, names: Iterable[Hashable] | None) -> Labels | None:
-    """As many labels as there are `names`, if there are any."""
-    return None if names is None else Labels(kind, len(listed := list(names)), listed)
+from askwise.models.inputs.labels import Labels, labels_of
 
 
 def counted_up(names: list[Any]) -> list[Any]:

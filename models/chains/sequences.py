@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from askwise.inference.arrays import Ints
 from askwise.inference.chains.shapes import sequence_spans
-from askwise.models.chains.naming import labels_of
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange, depth, names_along
-from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.labels import Labels, labels_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,13 +14,13 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from askwise.inference.arrays import Ints, Seed
 from askwise.inference.chains import markov, passes
-from askwise.models.chains.naming import labels_of
 from askwise.models.chains.sequences import as_array, check_forecast
 from askwise.models.distributions.chain_variable import Chain, HiddenMarkovRV, end_to_end
 from askwise.models.distributions.graphs import known_shape, now
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange
 from askwise.models.inputs.checks import whole_number
+from askwise.models.inputs.labels import labels_of
 
 
 class Recovery:

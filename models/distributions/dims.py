@@ -59,7 +59,7 @@ def _coords(variable: Any) -> dict[Any, pd.Index | None]:
 
 
 def _names(index: pd.Index | None, labels: Labels) -> bool:
-    return index is not None and any(label in labels or label in labels.texts for label in index)
+    return index is not None and any(map(labels.recognises, index))
 
 
 def _require_order(name: str, expression: Any, axes: Sequence[Labels]) -> None:

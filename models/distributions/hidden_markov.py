@@ -17,7 +17,7 @@ from scipy import sparse
 from askwise.inference.chains.shapes import sequence_spans
 from askwise.inference.chains.stationary import stationary
 from askwise.models.chains.emissions import as_numbers
-from askwise.models.chains.naming import by_state, carried_names, counted_up, labels_of, state_names
+from askwise.models.chains.naming import by_state, carried_names, counted_up, state_names
 from askwise.models.chains.sequences import Sequences, as_array, is_several
 from askwise.models.distributions import chain_ops
 from askwise.models.distributions.chain_ordered import Sorted
@@ -33,7 +33,7 @@ from askwise.models.distributions.graphs import known_shape, now
 from askwise.models.inputs import limits
 from askwise.models.inputs.arranging import arrange, depth, names_along
 from askwise.models.inputs.checks import distributions
-from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.labels import Labels, labels_of
 
 _NAMED_SYMBOLS = (
     "only observed values that are given directly can be matched to the emission's column labels: "

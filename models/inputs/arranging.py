@@ -48,11 +48,11 @@ def arrange(name: str, values: Any, axes: Sequence[Axis], missing: float | None 
             _positions(name, values.index, labels)
             values = dict(values.items())
     if isinstance(values, Mapping) and isinstance(labels, Labels):
-        rows = [missing] * len(labels)
-        for position, row in zip(labels.positions(values.keys()), values.values(), strict=True):
+        rows, positions = [missing] * len(labels), labels.positions(values.keys())
+        for position, row in zip(positions, values.values(), strict=True):
             rows[position] = row
         if missing is None:
-            _require_all(name, labels.positions(values.keys()), labels)
+            _require_all(name, positions, labels)
         rows = arrange(name, rows, [None, *deeper], missing)
         # One number stands for a whole row of them.
         numbers = [np.isscalar(row) for row in rows]
@@ -159,7 +159,7 @@ def _axis_order(
         if not isinstance(axis, Labels) or index is None or len(index) != len(axis):
             return False
         # Numbers could be any axis's.
-        return index.dtype.kind not in "iu" and all(x in axis or x in axis.texts for x in index)
+        return index.dtype.kind not in "iu" and all(map(axis.recognises, index))
 
     found, free = dict[int, int](), list(range(len(dims)))
     for matches in by_name, by_labels, lambda *_: True:

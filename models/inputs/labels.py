@@ -80,6 +80,10 @@ class Labels:
         """The labels as they are written in a file."""
         return Labels(self.kind, len(self), map(str, self))
 
+    def recognises(self, label: Any) -> bool:
+        """Whether this is a label, or one as text, which is how PyMC and netCDF store it."""
+        return label in self or label in self.texts
+
     def position(self, label: Any) -> int:
         """Find a label, or raise an error that suggests the nearest known one."""
         if (position := self._find(label)) is None:
@@ -125,6 +129,11 @@ class Labels:
             day = moment.date() if moment == moment.normalize() else moment
             return self._positions.get(moment, self._positions.get(day))
         return position
+
+
+def labels_of(kind: str, names: Iterable[Hashable] | None) -> Labels | None:
+    """As many labels as there are `names`, if there are any."""
+    return None if names is None else Labels(kind, len(listed := list(names)), listed)
 
 
 def _plain(label: Any) -> Any:

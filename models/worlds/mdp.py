@@ -16,7 +16,7 @@ from askwise.inference.planning.planner import Planner, longest_episode
 from askwise.models.inputs import checks, limits, subsets
 from askwise.models.inputs.arranging import arrange, depth, names_along, paired
 from askwise.models.inputs.immutable import Immutable
-from askwise.models.inputs.labels import Labels
+from askwise.models.inputs.labels import Labels, labels_of
 from askwise.models.inputs.rounding import check_totals
 from askwise.models.worlds.layout import Layout
 
@@ -236,8 +236,7 @@ class MDP(Immutable):
     def _has_row_per_state(self, table: pd.DataFrame) -> bool:
         labels = self.state_labels
         rows, columns = (
-            len(axis) == len(labels) and all(x in labels or x in labels.texts for x in axis)
-            for axis in table.axes
+            len(axis) == len(labels) and all(map(labels.recognises, axis)) for axis in table.axes
         )
         return not columns and (rows or table.shape[0] == len(labels) != table.shape[1])
 
@@ -312,13 +311,10 @@ def _read_transitions(
 ) -> tuple[sparse.csr_array, Labels, Labels]:
     """The compressed rows, and the labels of the states and the actions."""
 
-    def labels(kind: str, names: Iterable[Hashable] | None, axis: int) -> Labels | None:
-        listed = names_along(transitions, axis) if names is None else list(names)
-        return None if listed is None else Labels(kind, len(listed), listed)
-
     transitions = arrange("transitions", transitions, ["state", "action", "next_state"])
-    by_state, by_action = labels("state", states, 0), labels("action", actions, 1)
-    following = by_state and Labels("next_state", len(by_state), by_state)
+    by_state = labels_of("state", names_along(transitions, 0) if states is None else states)
+    by_action = labels_of("action", names_along(transitions, 1) if actions is None else actions)
+    following = labels_of("next_state", by_state)
     rows = _as_rows(arrange("transitions", transitions, [by_state, by_action, following], 0.0))
     n_states, n_actions = rows.shape[1], rows.shape[0] // rows.shape[1]
     return rows, Labels("state", n_states, by_state), Labels("action", n_actions, by_action)

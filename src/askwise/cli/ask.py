@@ -45,7 +45,7 @@ def run(options: AskOptions) -> None:
     here = find_state(problem.mdp, options.state)
     recorded = read_recorded(problem.mdp, options.choices, None, options.subject)
     check_distinct(options.choices, options.answers)
-    # The same draws on every run, so that a resumed interview goes on as it would have.
+    # The same first draws on every run, so that a resumed interview starts where it began.
     belief = learn(problem, recorded, options.seed or 0)
     interview = Interview(
         belief,
@@ -103,8 +103,9 @@ def _welcome(problem: Problem, dialogue: Dialogue, path: Path | None) -> None:
         "\nI will ask a few questions, then plan a route for you. The expected loss, which is what "
         f"my doubts about you would cost, is {number(belief.regret(interview.state))} now."
     )
-    strategy, queries = interview.strategy, problem.queries(belief, interview.state)
-    if isinstance(strategy, Auto) and not strategy.is_exact(Turn(belief, queries)):
+    if isinstance(strategy := interview.strategy, Auto) and not strategy.is_exact(
+        Turn(belief, problem.queries(belief, interview.state))
+    ):
         screen.print(
             "This problem is large, so I will pick nearly the best question from a pool of "
             "policies. --strategy emg-aqs finds the very best, more slowly.",
@@ -133,8 +134,8 @@ def _conclude(dialogue: Dialogue, reason: str) -> None:
         f"Finished after {counted(len(interview.answered), 'answer')}, as {reason}. "
         f"The expected loss went from {number(first)} to {number(last)}."
     )
-    if interview.warning:
-        why = _WARNINGS[interview.warning]
+    if warning := interview.warning:
+        why = _WARNINGS[warning]
         screen.print(f"Do not rely on this plan or its expected loss: {why}", style="yellow")
     if person:
         held = person.hypothesis
